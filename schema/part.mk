@@ -1,0 +1,10 @@
+libschema_a_SOURCES += \
+	schema/store/query.h \
+	schema/store/sql.c schema/store/sql.h
+
+schema_v1_files = schema/v1/1-runs.sql schema/v1/2-flows.sql schema/v1/3-paths.sql \
+	schema/v1/4-attempts.sql schema/v1/5-claims.sql
+EXTRA_DIST += $(schema_v1_files)
+nodist_libschema_a_SOURCES += generated/schema_v1.c
+generated/schema_v1.c: $(schema_v1_files)
+	$(EMBED)

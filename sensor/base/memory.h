@@ -1,0 +1,23 @@
+/*
+ * Allocation that cannot fail. Every table has its own bound, so running out is no state to carry
+ * on from: the process exits with status 2, and the next command gives the dead run its gap.
+ */
+#ifndef SENSOR_BASE_MEMORY_H
+#define SENSOR_BASE_MEMORY_H
+
+#include "sensor/base/common.h"
+
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+void *mem_alloc(size_t size) NEVER_NULL;
+void *mem_zeroed(size_t count, size_t size) NEVER_NULL;
+void *mem_resize(void *old, size_t count, size_t size) NEVER_NULL;
+/* Makes room for element `count` of an array that is only ever grown by this call. */
+void *mem_grow(void *array, size_t count, size_t size) NEVER_NULL;
+/* A copy with a NUL behind it. */
+void *mem_copy(const void *bytes, size_t size) NEVER_NULL;
+/* A copy of a string, or NULL for NULL. */
+char *mem_string(const char *text);
+char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
+
+#endif
