@@ -1,0 +1,66 @@
+/* One row of the allowed-path table: its fields, its allow-file line and its SQL columns. */
+#ifndef CLASSIFY_RULES_RULE_H
+#define CLASSIFY_RULES_RULE_H
+
+#include "sensor/base/addr.h"
+#include "sensor/wire/proto.h"
+
+enum rule_kind {
+	RULE_HOUSEKEEPING,
+	RULE_RESOLVER,
+	RULE_SEARCH,
+	RULE_LOOKUP,
+	RULE_BROKER,
+	RULE_PIN,
+	RULE_NAME,
+	RULE_ADDRESS,
+	RULE_ETHER,
+	RULE_INBOUND,
+};
+
+enum name_scope {
+	SCOPE_EXACT = 1,                        /* a.example */
+	SCOPE_BELOW = 2,                        /* *.a.example */
+	SCOPE_BOTH = SCOPE_EXACT | SCOPE_BELOW, /* .a.example */
+};
+
+struct port_range {
+	uint16_t first, last;
+};
+
+/* A rule owns its strings and ports. */
+struct rule {
+	int64_t id; /* allowed_paths.id; 0 until stored */
+	enum rule_kind kind;
+	bool exception;
+	/* Without one: TCP and UDP, or every IP protocol for an address with no ports. */
+	bool has_proto;
+	uint32_t proto; /* for an ether row, the frame type with PROTO_ETHER */
+	char *name;     /* name, lookup, search, pin: lower-case ASCII with no wildcard */
+	enum name_scope scope;
+	struct prefix prefix;     /* address, inbound, resolver, broker, pin */
+	struct port_range *ports; /* none covers every port; a resolver or broker always has some */
+	size_t port_count;
+	bool has_uid;
+	uint32_t uid;
+	struct prefix from; /* ADDR_NONE unless from= narrows the row */
+	char *label, *note; /* NULL if not given */
+	char *text;         /* the row as an allow-file line, without label and note */
+};
+
+struct rule_list {
+	struct rule *rules;
+	size_t count;
+};
+
+/* Returns 1 and fills `out`, 0 for a blank line or a comment, or -1. The caller adds the place. */
+int rule_parse(const char *line, struct rule *out, struct error *err);
+/* The whole line, label and note too, which rule_parse reads back. The caller frees it. */
+char *rule_line(const struct rule *rule);
+void rule_free(struct rule *rule);
+
+/* Takes over what the rule owns. */
+void rule_list_add(struct rule_list *list, struct rule *rule);
+void rule_list_free(struct rule_list *list);
+
+#endif

@@ -1,0 +1,1 @@
+-- The agent's own account. It never affects a verdict.

@@ -1,0 +1,172 @@
+#include "tools/cli/term.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "sensor/base/buffer.h"
+#include "sensor/base/timestamp.h"
+#include "tools/cli/args.h"
+
+enum { BAR_WIDTH = 30, DEFAULT_COLUMNS = 80 };
+
+static const char *const style_codes[] = {"0", "1", "2", "1;31", "33", "32"};
+static bool status_shown;
+
+static bool
+is_capable_terminal(FILE *out)
+{
+	const char *term = getenv("TERM");
+
+	return isatty(fileno(out)) && (term == NULL || strcmp(term, "dumb") != 0);
+}
+
+static bool
+takes_colour(FILE *out)
+{
+	const char *no_colour = getenv("NO_COLOR");
+
+	return (no_colour == NULL || *no_colour == '\0') && is_capable_terminal(out);
+}
+
+size_t
+term_safe_character(const char *text)
+{
+	static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+	const uint8_t *bytes = (const uint8_t *)text;
+	size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	uint32_t point = bytes[0] & (0x7fU >> size);
+
+	if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+		return bytes[0] >= ' ' && bytes[0] < 0x7f;
+	for (size_t i = 1; i < size; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		point = point << 6 | (bytes[i] & 0x3fU);
+	}
+	if (point < least[size] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+		return 0;
+	/* Direction overrides and line separators can make text read as something else. */
+	if (point == 0x200e || point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+	    (point >= 0x2066 && point <= 0x2069))
+		return 0;
+	return size;
+}
+
+char *
+term_escape(const char *text)
+{
+	struct buffer out = {0};
+
+	while (*text != '\0') {
+		size_t size = term_safe_character(text);
+
+		if (size > 0)
+			buffer_add(&out, text, size);
+		else
+			buffer_printf(&out, "\\x%02x", (uint8_t)*text);
+		text += GREATER(size, 1);
+	}
+	return buffer_text(&out);
+}
+
+static PRINTF_LIKE(1, 0) char *format_escaped(const char *format, va_list args, bool without_last)
+{
+	char *text, *escaped;
+	int size = vasprintf(&text, format, args);
+
+	if (size < 0)
+		return term_escape(format);
+	if (without_last)
+		text[size - 1] = '\0';
+	escaped = term_escape(text);
+	free(text);
+	return escaped;
+}
+
+void
+term_print(FILE *out, enum style style, const char *format, ...)
+{
+	bool ends_line = *format != '\0' && format[strlen(format) - 1] == '\n';
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = format_escaped(format, args, ends_line);
+	va_end(args);
+	term_status_clear();
+	if (style != STYLE_PLAIN && takes_colour(out))
+		fprintf(
+		    out, "\033[%sm%s\033[0m%s", style_codes[style], text, ends_line ? "\n" : "");
+	else
+		fprintf(out, "%s%s", text, ends_line ? "\n" : "");
+	free(text);
+}
+
+void
+term_note(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = format_escaped(format, args, false);
+	va_end(args);
+	term_status_clear();
+	fflush(stdout);
+	fprintf(stderr, "egress-sensor: %s\n", text);
+	free(text);
+}
+
+int
+term_fail(const struct error *err)
+{
+	term_note("%s", err->text);
+	return STATUS_ERROR;
+}
+
+void
+term_status(const char *format, ...)
+{
+	struct winsize window = {0};
+	va_list args;
+	char *text;
+
+	if (!is_capable_terminal(stderr))
+		return;
+	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_col == 0)
+		window.ws_col = DEFAULT_COLUMNS;
+	va_start(args, format);
+	text = format_escaped(format, args, false);
+	va_end(args);
+	fprintf(stderr, "\r%.*s\033[K", window.ws_col - 1, text);
+	free(text);
+	status_shown = true;
+}
+
+void
+term_status_clear(void)
+{
+	if (status_shown)
+		fputs("\r\033[K", stderr);
+	status_shown = false;
+}
+
+void
+term_progress(struct progress *progress, uint64_t done, uint64_t total)
+{
+	int64_t now = timestamp_monotonic();
+	char bar[BAR_WIDTH + 1] = {0};
+	double share = total == 0 || done > total ? 1 : (double)done / (double)total;
+
+	if (progress->next_draw == 0)
+		progress->next_draw = now + SECOND / 2;
+	if (now < progress->next_draw)
+		return;
+	progress->next_draw = now + SECOND / 10;
+	memset(bar, '-', BAR_WIDTH);
+	memset(bar, '#', (size_t)(share * BAR_WIDTH));
+	term_status("%s [%s] %3.0f%%", progress->label, bar, share * 100);
+}

@@ -1,0 +1,171 @@
+/* Finds the command, parses its options and runs it. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+#include "tools/cli/term.h"
+#include "tools/commands.h"
+
+static const struct command *const commands[] = {&run_command, &watch_command, &attempt_command,
+    &read_command, &allow_import_command, &allow_list_command, &allow_add_command,
+    &allow_remove_command, &allow_suggest_command, &leaks_command, &explain_command,
+    &classify_command, &note_command, &claims_import_command, &report_command, &export_command,
+    &verify_command, &merge_command, &doctor_command, &demo_command};
+
+static bool
+is_in_group(const struct command *command, const char *group)
+{
+	size_t size = strlen(group);
+
+	return strncmp(command->name, group, size) == 0 && command->name[size] == ' ';
+}
+
+static bool
+is_group(const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (commands[i] != NULL && is_in_group(commands[i], word))
+			return true;
+	return false;
+}
+
+/* `group` is "allow", say, or NULL for all commands. */
+static void
+print_overview(FILE *out, const char *group)
+{
+	fputs("Usage: egress-sensor COMMAND [OPTION...]\n\n"
+	      "Watches what leaves a host, and tags every flow outside an allowed-path table as a "
+	      "leak.\n\nCommands:\n",
+	    out);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (commands[i] != NULL && (group == NULL || is_in_group(commands[i], group)))
+			fprintf(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+	fputs(
+	    "\nExamples:\n"
+	    "  egress-sensor demo\n"
+	    "  egress-sensor allow import allowed.txt\n"
+	    "  sudo egress-sensor run -- ./agent-test.sh\n"
+	    "  egress-sensor claims import transcript.jsonl\n"
+	    "  sqlite3 egress.db 'select remote_addr, remote_port, reason from leaks'\n\n"
+	    "Exit status: 0 clean, 1 at least one leak, 2 error, 3 inconclusive.\n"
+	    "See also: egress-sensor COMMAND --help, egress-sensor --version, man egress-sensor\n",
+	    out);
+}
+
+static int
+refuse_command(const char *typed)
+{
+	char nearest[32] = "";
+	size_t least = 3;
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		char name[sizeof nearest];
+		const char *second;
+		size_t distance;
+
+		if (commands[i] == NULL)
+			continue;
+		snprintf(name, sizeof name, "%s", commands[i]->name);
+		second = strchr(name, ' ');
+		if (second != NULL && strcmp(typed, second + 1) == 0) {
+			distance = 0;
+		} else {
+			if (strchr(typed, ' ') == NULL)
+				name[strcspn(name, " ")] = '\0';
+			distance = args_distance(typed, name);
+		}
+		if (distance < least) {
+			least = distance;
+			memcpy(nearest, name, sizeof nearest);
+		}
+	}
+	if (*nearest != '\0')
+		term_note("unknown command '%s'; did you mean '%s'?", typed, nearest);
+	else
+		term_note("unknown command '%s'; see 'egress-sensor --help'", typed);
+	return STATUS_ERROR;
+}
+
+static int
+run(const struct command *command, char **words, bool help)
+{
+	struct error err;
+	struct args args;
+	int parsed = args_parse(command, words, &args, &err), status = STATUS_CLEAN;
+
+	if (help || parsed > 0) {
+		args_print_help(command, stdout);
+	} else if (parsed < 0) {
+		term_note("%s (see 'egress-sensor %s --help')", err.text, command->name);
+		status = STATUS_ERROR;
+	} else {
+		status = command->run(&args);
+	}
+	args_free(&args);
+	return status;
+}
+
+static bool
+asks_for_help(const char *word)
+{
+	return word != NULL &&
+	    (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0);
+}
+
+/* Moves a --db that was typed before the command's word at `words` to just behind it. */
+static void
+move_db_option(char **words)
+{
+	size_t size = *words == NULL      ? 0
+	    : strcmp(*words, "--db") == 0 ? 2
+	                                  : !strncmp(*words, "--db=", 5);
+	char *name;
+
+	if (size == 0 || words[size - 1] == NULL || (name = words[size]) == NULL)
+		return;
+	memmove(words + 1, words, size * sizeof *words);
+	words[0] = name;
+}
+
+static int
+dispatch(char **words)
+{
+	bool help = asks_for_help(words[0]);
+	const char *group;
+	char typed[64];
+
+	words += help;
+	move_db_option(words);
+	if (words[0] != NULL && strcmp(words[0], "--version") == 0) {
+		puts(PACKAGE_STRING);
+		return STATUS_CLEAN;
+	}
+	group = words[0] != NULL && is_group(words[0]) ? *words++ : NULL;
+	move_db_option(words);
+	if (words[0] == NULL || asks_for_help(words[0])) {
+		help = help || words[0] != NULL;
+		print_overview(help ? stdout : stderr, group);
+		return help ? STATUS_CLEAN : STATUS_ERROR;
+	}
+	snprintf(typed, sizeof typed, "%s%s%s", group ? group : "", group ? " " : "", words[0]);
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (commands[i] != NULL && strcmp(commands[i]->name, typed) == 0)
+			return run(commands[i], words + 1, help);
+	return refuse_command(typed);
+}
+
+int
+main(int argc, char **argv)
+{
+	int status;
+
+	/* A file size limit should give an error that names the file, as a full disk does. */
+	signal(SIGXFSZ, SIG_IGN);
+	status = dispatch(argc > 0 ? argv + 1 : argv);
+	term_status_clear();
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		term_note("writing to standard output: %s", strerror(errno));
+		return STATUS_ERROR;
+	}
+	return status;
+}
