@@ -1,0 +1,2 @@
+libclassify_a_SOURCES += \
+	classify/verdict.h

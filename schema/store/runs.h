@@ -28,6 +28,8 @@ int runs_free_flow_id(struct store *st, int64_t *out, struct error *err);
 int runs_settle(struct store *st, int64_t run_id, enum run_result *result, struct error *err);
 /* Ends a run that is 'running' with no sensor behind it: a gap, its counts and its result. */
 int runs_settle_dead(struct store *st, int64_t run_id, struct error *err);
+/* Does so, in a transaction of its own, for each run whose sensor is gone. */
+int runs_settle_all_dead(struct store *st, struct error *err);
 /* Checks that run `*run_id` exists; 0 is replaced by the latest. */
 int runs_find(struct store *st, int64_t *run_id, struct error *err);
 /* The latest `watch` that is still running, or 0. */

@@ -1,0 +1,29 @@
+/*
+ * The database as a file: how it is made, who can read it, and the locks by which a running sensor
+ * shows that it is alive. Close it only after SQLite has: closing drops SQLite's own locks.
+ */
+#ifndef SCHEMA_STORE_DBFILE_H
+#define SCHEMA_STORE_DBFILE_H
+
+#include "schema/store/store.h"
+
+struct dbfile {
+	int fd;
+	bool writable, folder_writable;
+	bool keeps_wal; /* its readers cannot make the -wal and -shm files for themselves */
+	char *resolved; /* the path with no link in it */
+};
+
+int dbfile_open(struct dbfile *file, const char *path, enum store_mode mode, struct error *err);
+/* Whether a -wal file stands beside it. */
+bool dbfile_has_wal(const struct dbfile *file);
+/* Holds until the file is closed or the process ends, however it ends. */
+int dbfile_mark_alive(const struct dbfile *file, int64_t run_id);
+/* True too where it cannot be told. */
+bool dbfile_is_alive(const struct dbfile *file, int64_t run_id);
+void dbfile_close(struct dbfile *file);
+
+/* For the modules of schema/store. */
+const struct dbfile *store_file(const struct store *st);
+
+#endif
