@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/live/lab.py tests/live/far.py
