@@ -1,0 +1,1 @@
+libsensor_a_SOURCES += sensor/tap/tap.h
