@@ -49,7 +49,8 @@ ends_as_address(const char *last, size_t labels_before, size_t numbers_before)
 	if (is_number(last, size) || (labels_before > 0 && *last >= '0' && *last <= '9'))
 		return true;
 	return labels_before >= 2 && labels_before <= 3 && numbers_before >= 2 &&
-	    (strspn(last, "x") == size || size == 1 || strpbrk(last, "0123456789") != NULL);
+	    (numbers_before == 3 || strspn(last, "x") == size || size == 1 ||
+	        strpbrk(last, "0123456789") != NULL);
 }
 
 static const char *

@@ -2,6 +2,7 @@
 #ifndef CLASSIFY_RULES_RULE_H
 #define CLASSIFY_RULES_RULE_H
 
+#include "classify/rules/ports.h"
 #include "sensor/base/addr.h"
 #include "sensor/wire/proto.h"
 
@@ -24,9 +25,10 @@ enum name_scope {
 	SCOPE_BOTH = SCOPE_EXACT | SCOPE_BELOW, /* .a.example */
 };
 
-struct port_range {
-	uint16_t first, last;
-};
+enum { RULES_MAX = 1000000 };
+
+/* In the enum's order, ending in NULL: the values of allowed_paths.kind. */
+extern const char *const rule_kind_words[];
 
 /* A rule owns its strings and ports. */
 struct rule {
@@ -57,7 +59,21 @@ struct rule_list {
 int rule_parse(const char *line, struct rule *out, struct error *err);
 /* The whole line, label and note too, which rule_parse reads back. The caller frees it. */
 char *rule_line(const struct rule *rule);
+/* Sets `text` from the other fields, after they were filled or changed by hand. */
+void rule_write_text(struct rule *rule);
+/* The name with its wildcard, the prefix or the frame type; else NULL. The caller frees it. */
+char *rule_destination(const struct rule *rule);
+/* `resolver system` has a name and no prefix, and must be expanded before it is judged with. */
+bool rule_is_system_resolver(const struct rule *rule);
+/* Whether the row's name and scope take in `name`, which is in wire form. */
+bool rule_covers_name(const struct rule *rule, const char *name);
+struct rule rule_copy(const struct rule *rule);
 void rule_free(struct rule *rule);
+
+/* The words that can begin a line, other than protocols; ends in NULL. */
+extern const char *const rule_keywords[];
+/* Whether a line that begins with `word` would not read it as a host name. */
+bool rule_is_reserved(const char *word);
 
 /* Takes over what the rule owns. */
 void rule_list_add(struct rule_list *list, struct rule *rule);

@@ -1,4 +1,6 @@
 libschema_a_SOURCES += \
 	schema/inputs/json_tree.c schema/inputs/json_tree.h \
-	schema/inputs/paths.h
-unit_tests += tests/unit/test_json_tree.c
+	schema/inputs/paths.c schema/inputs/paths.h
+
+unit_tests += \
+	tests/unit/test_json_tree.c
