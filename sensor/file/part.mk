@@ -1,0 +1,11 @@
+libsensor_a_SOURCES += \
+	sensor/file/capture.c sensor/file/capture.h \
+	sensor/file/capture_set.c sensor/file/capture_set.h \
+	sensor/file/format.h \
+	sensor/file/interleave.c sensor/file/interleave.h \
+	sensor/file/mark.c sensor/file/mark.h \
+	sensor/file/pcap_file.c \
+	sensor/file/pcapng.c sensor/file/pcapng.h \
+	sensor/file/pcapng_writer.c sensor/file/pcapng_writer.h \
+	sensor/file/printable.h \
+	sensor/file/source.c sensor/file/source.h
