@@ -1,0 +1,6 @@
+libtools_a_SOURCES += \
+	tools/results/announce.c tools/results/announce.h \
+	tools/results/digest.c tools/results/digest.h \
+	tools/results/finding.c tools/results/finding.h \
+	tools/results/groups.c tools/results/groups.h \
+	tools/results/summary.c tools/results/summary.h
