@@ -147,6 +147,12 @@ capture_next(struct capture *capture, struct capture_record *out, struct error *
 	return 0;
 }
 
+bool
+capture_has_wire_interface(const struct capture *capture)
+{
+	return capture->has_wire_interface;
+}
+
 uint64_t
 capture_progress(const struct capture *capture)
 {
@@ -166,6 +172,7 @@ capture_close(struct capture *capture)
 bool
 format_check_link(struct capture *capture, uint16_t link_type)
 {
+	capture->has_wire_interface |= link_type != LINK_PFLOG;
 	if (link_type == LINK_BSD_RAW || link_type == LINK_OPENBSD_RAW ||
 	    packet_link_supported(link_type))
 		return true;

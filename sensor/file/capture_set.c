@@ -124,6 +124,7 @@ read_first_time(struct capture_file *file, struct error *err)
 		return -1;
 	got = capture_next(pass.capture, &first, err);
 	file->first_time = got > 0 ? first.frame.time : -1;
+	file->is_empty_wire_capture = got == 0 && capture_has_wire_interface(pass.capture);
 	capture_pass_close(&pass);
 	return got < 0 ? -1 : 0;
 }

@@ -8,8 +8,9 @@ struct capture_file {
 	const char *name; /* for messages, and the path where `origin` holds nothing */
 	bool by_path;
 	struct source_origin origin;
-	uint64_t size;      /* as stored */
-	int64_t first_time; /* of its first frame, or -1 if it has none */
+	uint64_t size;              /* as stored */
+	int64_t first_time;         /* of its first frame, or -1 if it has none */
+	bool is_empty_wire_capture; /* it has no frame, and an interface that is not pflog */
 	size_t given_at;
 };
 

@@ -24,7 +24,7 @@ struct capture {
 	const char *name;
 	const struct capture_listener *listener;
 	struct source source;
-	bool little_endian, ended, has_frames;
+	bool little_endian, ended, has_frames, has_wire_interface;
 	const char *damage;
 	uint16_t unknown_link; /* the last that the file declared, or 0 */
 	struct pcap_layout pcap;
@@ -38,7 +38,7 @@ struct pcapng *pcapng_new(void);
 enum step pcapng_step(struct capture *capture, struct capture_record *out);
 void pcapng_free(struct pcapng *pcapng);
 
-/* Whether frames of this type can be decoded. If not, it becomes the capture's `unknown_link`. */
+/* Notes an interface's link type. False, with `unknown_link` set, if it cannot be decoded. */
 bool format_check_link(struct capture *capture, uint16_t link_type);
 void format_report_drops(const struct capture *capture, uint64_t count);
 

@@ -1,1 +1,5 @@
+libtools_a_SOURCES += \
+	tools/read/coverage.c tools/read/coverage.h \
+	tools/read/read.c
+
 EXTRA_DIST += tests/support/wire.py

@@ -1,0 +1,27 @@
+/* Which MAC addresses are the local host's, for Ethernet frames that nothing else places. */
+#ifndef SENSOR_FILE_STATIONS_H
+#define SENSOR_FILE_STATIONS_H
+
+#include "sensor/file/placement.h"
+
+/* Pairs of an interface and a MAC address. Frames from further senders stay unplaced. */
+enum { STATIONS_MAX = 262144 };
+
+struct stations *stations_new(void);
+/* Learns a local MAC address from a frame that shows one. Cheap enough for every frame. */
+void stations_learn(struct stations *stations, const struct locals *locals,
+    const struct packet *packet, struct placement placement);
+/* For every frame of a survey, in addition. stations_conclude follows the last. */
+void stations_survey(struct stations *stations, const struct capture_record *record,
+    const struct packet *packet, struct placement placement);
+void stations_conclude(struct stations *stations);
+/*
+ * PASSAGE_UNKNOWN unless an end is local, or a survey saw the sender share an interface with the
+ * local host. On any other interface the sender may be the local host itself.
+ */
+enum passage stations_place(const struct stations *stations, const struct packet *packet);
+/* Whether the frame goes from a local MAC address to one that is not. */
+bool stations_shows_leaving(const struct stations *stations, const struct packet *packet);
+void stations_free(struct stations *stations);
+
+#endif
