@@ -13,3 +13,5 @@ libsensor_a_SOURCES += \
 	sensor/file/printable.h \
 	sensor/file/source.c sensor/file/source.h \
 	sensor/file/stations.c sensor/file/stations.h
+
+unit_tests += tests/unit/test_capture.c tests/unit/test_placement.c

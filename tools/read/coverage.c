@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "sensor/base/buffer.h"
+#include "sensor/base/memory.h"
 
-enum { FILES_NAMED = 4 };
+enum { FILES_NAMED = 8 };
 
 char *
 coverage_of_locals(const struct locals *locals)
@@ -19,17 +20,17 @@ coverage_of_locals(const struct locals *locals)
 	return buffer_text(&text);
 }
 
-static void
-add_files(struct buffer *text, const struct capture_set *set)
+char *
+coverage_of_files(const struct capture_set *set)
 {
-	if (set->count > FILES_NAMED) {
-		buffer_printf(text, "%zu capture files, %s to %s", set->count, set->files[0].name,
+	struct buffer text = {0};
+
+	if (set->count > FILES_NAMED)
+		return mem_printf("%zu files, %s to %s", set->count, set->files[0].name,
 		    set->files[set->count - 1].name);
-		return;
-	}
-	buffer_add_text(text, set->count == 1 ? "the capture in " : "the captures in ");
 	for (size_t i = 0; i < set->count; i++)
-		buffer_printf(text, "%s%s", i > 0 ? ", " : "", set->files[i].name);
+		buffer_printf(&text, "%s%s", i > 0 ? ", " : "", set->files[i].name);
+	return buffer_text(&text);
 }
 
 static void
@@ -44,10 +45,10 @@ coverage_of_read(const struct capture_set *set, const struct boundary *boundary)
 {
 	const struct boundary_tally *tally = boundary_tally(boundary);
 	const struct locals *locals = boundary_locals(boundary);
-	char *addresses = coverage_of_locals(locals);
+	char *files = coverage_of_files(set), *addresses = coverage_of_locals(locals);
 	struct buffer text = {0};
 
-	add_files(&text, set);
+	buffer_printf(&text, "the frames in %s", files);
 	if (locals->count > 0)
 		buffer_printf(
 		    &text, "; local host %s%s", addresses, locals->inferred ? " (inferred)" : "");
@@ -59,6 +60,7 @@ coverage_of_read(const struct capture_set *set, const struct boundary *boundary)
 	add_count(&text, tally->pflog, "from pflog");
 	if (tally->stopped == 0 && tally->pflog == 0)
 		buffer_add_text(&text, "; no record of what a firewall stopped");
+	free(files);
 	free(addresses);
 	return buffer_text(&text);
 }

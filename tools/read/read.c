@@ -15,6 +15,7 @@ struct reading {
 	struct prefix *given_locals;
 	size_t given_count;
 	struct capture_set set;
+	char *source;
 	struct boundary *boundary;
 	struct recorder *recorder;
 	size_t locals_announced; /* to the pipeline */
@@ -162,8 +163,6 @@ static int
 prepare(struct reading *reading, const struct args *args, const struct boundary_listener *listener,
     struct error *err)
 {
-	const struct recorder_setup setup = {.source = "file", .summary = stdout};
-
 	if (parse_locals(reading, args, err) < 0)
 		return -1;
 	/* Ctrl-C also reaches a tcpdump that feeds the pipe. What it wrote is then judged. */
@@ -177,7 +176,9 @@ prepare(struct reading *reading, const struct args *args, const struct boundary_
 	    boundary_new(&reading->set, reading->given_locals, reading->given_count, listener, err);
 	if (reading->boundary == NULL)
 		return -1;
-	reading->recorder = recorder_open(args, &setup, err);
+	reading->source = coverage_of_files(&reading->set);
+	reading->recorder = recorder_open(
+	    args, &(struct recorder_setup){.source = reading->source, .summary = stdout}, err);
 	return reading->recorder != NULL ? 0 : -1;
 }
 
@@ -200,6 +201,7 @@ run_read(const struct args *args)
 	}
 	boundary_free(reading.boundary);
 	capture_set_free(&reading.set);
+	free(reading.source);
 	free(reading.given_locals);
 	return status;
 }
