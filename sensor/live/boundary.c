@@ -1,0 +1,370 @@
+#include "sensor/live/boundary.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+
+/* The kernel nests devices no deeper. Prefixes beyond their bound can only add false alarms. */
+enum { STACK_DEPTH_MAX = 8, PREFIXES_MAX = 4096 };
+
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+
+/* Bridges that container and VM managers make for their guests. */
+static const char *const guest_bridge_names[] = {"docker[0-9]*", "docker_gwbridge",
+    ("br-" HEX4 HEX4 HEX4), "podman[0-9]*", "cni[0-9]*", "cni-podman[0-9]*", "nerdctl[0-9]*",
+    "virbr[0-9]*", "lx[cd]br[0-9]*", "incusbr[0-9]*", NULL};
+
+static bool
+matches_any(const char *const *globs, const char *name)
+{
+	for (; *globs != NULL; globs++)
+		if (fnmatch(*globs, name, 0) == 0)
+			return true;
+	return false;
+}
+
+static void
+log_prefix(struct prefix_log *log, const struct prefix *prefix)
+{
+	bool added = false;
+
+	if (log->count < PREFIXES_MAX)
+		map_add(&log->seen, prefix, sizeof *prefix, &added);
+	if (!added)
+		return;
+	log->items = mem_grow(log->items, log->count, sizeof *log->items);
+	log->items[log->count++] = *prefix;
+}
+
+void
+boundary_init(struct boundary *boundary, const struct boundary_choice *choice)
+{
+	size_t count = 0;
+
+	while (choice->only[count] != NULL)
+		count++;
+	*boundary =
+	    (struct boundary){.choice = *choice, .matched = mem_zeroed(count + 1, sizeof(bool))};
+}
+
+void
+boundary_free(struct boundary *boundary)
+{
+	for (size_t i = 0; i < boundary->count; i++)
+		free(boundary->devices[i]);
+	free(boundary->devices);
+	free(boundary->matched);
+	free(boundary->own.items);
+	free(boundary->neighbours.items);
+	map_free(&boundary->own.seen, NULL);
+	map_free(&boundary->neighbours.seen, NULL);
+}
+
+/* Where `index` is, or would be put. */
+static size_t
+position_of(const struct boundary *boundary, uint32_t index)
+{
+	size_t low = 0, high = boundary->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (boundary->devices[middle]->state.index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct device *
+boundary_find(const struct boundary *boundary, uint32_t index)
+{
+	size_t at = position_of(boundary, index);
+
+	if (at == boundary->count || boundary->devices[at]->state.index != index)
+		return NULL;
+	return boundary->devices[at];
+}
+
+struct device *
+boundary_set_device(struct boundary *boundary, const struct device_state *state)
+{
+	struct device *device = boundary_find(boundary, state->index);
+
+	if (device == NULL) {
+		size_t at = position_of(boundary, state->index), size = sizeof(struct device *);
+
+		boundary->devices = mem_resize(boundary->devices, boundary->count + 1, size);
+		memmove(boundary->devices + at + 1, boundary->devices + at,
+		    (boundary->count++ - at) * size);
+		device = boundary->devices[at] = mem_zeroed(1, sizeof *device);
+	} else if (device->gone_at != 0) {
+		/* Another interface under the same index, whose frames may follow unread ones. */
+		*device = (struct device){
+		    .edge_until = device->role == DEVICE_EDGE ? device->gone_at : 0};
+	}
+	device->state = *state;
+	/* Once chosen, an interface cannot get away by a new name. */
+	for (const char *const *glob = boundary->choice.only; *glob != NULL; glob++) {
+		device->named |= strcmp(*glob, state->name) == 0;
+		device->chosen |= device->named || fnmatch(*glob, state->name, 0) == 0;
+	}
+	return device;
+}
+
+void
+boundary_add_own(struct boundary *boundary, const struct addr *addr)
+{
+	struct prefix single = prefix_of(addr, 128);
+
+	log_prefix(&boundary->own, &single);
+}
+
+static bool
+is_first_in(const struct prefix *network, const struct addr *addr)
+{
+	struct addr first = network->addr;
+
+	first.bytes[addr_size(first.family) - 1] |= 1;
+	return addr_equal(&first, addr) && !addr_is_link_scope(addr);
+}
+
+void
+boundary_add_address(
+    struct boundary *boundary, uint32_t index, const struct addr *addr, unsigned bits)
+{
+	struct device *device = boundary_find(boundary, index);
+	struct prefix network = prefix_of(addr, bits);
+
+	if (!boundary->choice.guests)
+		boundary_add_own(boundary, addr);
+	if (device == NULL)
+		return;
+	device->is_gateway |= is_first_in(&network, addr);
+	for (size_t i = 0; i < device->prefix_count; i++)
+		if (memcmp(&device->prefixes[i], &network, sizeof network) == 0)
+			return;
+	if (device->prefix_count < DEVICE_PREFIXES_MAX)
+		device->prefixes[device->prefix_count++] = network;
+}
+
+static struct device *
+master_of(const struct boundary *boundary, const struct device *device)
+{
+	return boundary_find(boundary, device->state.master);
+}
+
+static bool
+can_hold_guest(const struct device *device)
+{
+	return device->state.kind == KIND_VETH || device->state.kind == KIND_TAP;
+}
+
+static bool
+has_other_way_out(const struct boundary *boundary)
+{
+	for (size_t i = 0; i < boundary->count; i++) {
+		const struct device *device = boundary->devices[i];
+		const struct device *master = master_of(boundary, device);
+		enum device_kind kind = device->state.kind;
+
+		if ((device->was_up || device->state.up) && kind != KIND_LOOPBACK &&
+		    kind != KIND_BRIDGE && (master == NULL || !master->guests_only))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A veth to a guest looks just like one to the outside, so it takes more than its ports to show
+ * that a bridge leads only to guests. The host must route nothing through a neighbour on it. And
+ * either its name is a manager's, or the host is its router towards some other interface.
+ */
+static void
+find_guest_bridges(struct boundary *boundary)
+{
+	for (size_t i = 0; i < boundary->count; i++) {
+		struct device *device = boundary->devices[i];
+
+		device->guests_only = device->state.kind == KIND_BRIDGE && !device->has_gateway &&
+		    !device->named &&
+		    ((device->forwards && device->is_gateway) ||
+		        matches_any(guest_bridge_names, device->state.name));
+	}
+	for (size_t i = 0; i < boundary->count; i++) {
+		const struct device *port = boundary->devices[i];
+		struct device *master = master_of(boundary, port);
+
+		if (master != NULL && port->gone_at == 0 && !can_hold_guest(port))
+			master->guests_only = false;
+	}
+	if (has_other_way_out(boundary))
+		return;
+	for (size_t i = 0; i < boundary->count; i++)
+		boundary->devices[i]->guests_only &=
+		    matches_any(guest_bridge_names, boundary->devices[i]->state.name);
+}
+
+/* Here and below, what is said of a bridge or bond holds for its ports. */
+static bool
+is_ignored(const struct boundary *boundary, const struct device *device)
+{
+	for (int i = 0; i < STACK_DEPTH_MAX && device != NULL; i++) {
+		if (matches_any(boundary->choice.ignored, device->state.name))
+			return true;
+		device = master_of(boundary, device);
+	}
+	return false;
+}
+
+static bool
+is_chosen(const struct boundary *boundary, const struct device *device)
+{
+	for (int i = 0; i < STACK_DEPTH_MAX && device != NULL; i++) {
+		if (device->chosen)
+			return true;
+		device = master_of(boundary, device);
+	}
+	return boundary->choice.only[0] == NULL;
+}
+
+static bool
+is_inner(const struct boundary *boundary, const struct device *device)
+{
+	const struct device *master = master_of(boundary, device);
+
+	return !boundary->choice.guests && !device->named &&
+	    (device->guests_only || (master != NULL && master->guests_only));
+}
+
+/* Whether its traffic is to be judged, be it on another device. */
+static bool
+is_wanted(const struct boundary *boundary, const struct device *device)
+{
+	return device->state.kind != KIND_LOOPBACK && is_chosen(boundary, device) &&
+	    !is_ignored(boundary, device) && !is_inner(boundary, device);
+}
+
+/* Frames count on the lowest device, which also sends those that were put straight onto it. */
+static bool
+is_seen_below(const struct boundary *boundary, const struct device *device)
+{
+	if (device->state.kind == KIND_BRIDGE || device->state.kind == KIND_RELAY)
+		return true;
+	if (device->state.kind == KIND_TUNNEL)
+		return !device->state.reaches_out && boundary->choice.only[0] == NULL;
+	for (int i = 0; i < STACK_DEPTH_MAX; i++) {
+		if (device->state.kind != KIND_UPPER || device->state.reaches_out ||
+		    (device = boundary_find(boundary, device->state.lower)) == NULL)
+			return false;
+		if (is_wanted(boundary, device))
+			return true;
+	}
+	return false;
+}
+
+static enum device_role
+role_of(const struct boundary *boundary, const struct device *device)
+{
+	bool watched = is_wanted(boundary, device) && !is_seen_below(boundary, device);
+
+	if (boundary->choice.guests)
+		return watched && (device->chosen || can_hold_guest(device)) ? DEVICE_GUEST
+		                                                             : DEVICE_SKIPPED;
+	if (watched)
+		return DEVICE_EDGE;
+	if (is_ignored(boundary, device))
+		return DEVICE_SKIPPED;
+	if (device->state.kind == KIND_LOOPBACK)
+		return DEVICE_LOOPBACK;
+	return is_inner(boundary, device) ? DEVICE_INNER : DEVICE_SKIPPED;
+}
+
+static void
+note_wanted(struct boundary *boundary, struct device *device)
+{
+	struct device *master = master_of(boundary, device);
+	struct device *lower = boundary_find(boundary, device->state.lower);
+
+	device->carries_others |= master != NULL;
+	if (device->state.kind == KIND_UPPER && lower != NULL)
+		lower->carries_others = true;
+	for (size_t i = 0; boundary->choice.only[i] != NULL; i++)
+		boundary->matched[i] |= strcmp(boundary->choice.only[i], device->state.name) == 0 ||
+		    fnmatch(boundary->choice.only[i], device->state.name, 0) == 0;
+	device->on_watched_link = true;
+	if (master != NULL)
+		master->on_watched_link = true;
+}
+
+static void
+assign_role(struct boundary *boundary, struct device *device, int64_t now)
+{
+	enum device_role role = role_of(boundary, device);
+
+	/* The change came at some time before now, so unread frames may be from before it. */
+	if (device->was_up && device->role == DEVICE_EDGE && role != DEVICE_EDGE)
+		device->edge_until = now;
+	device->role = role;
+	device->was_up |= device->state.up;
+	boundary->watched_any |= device_is_watched(device);
+	boundary->ignored_any |=
+	    device->was_up && device->state.kind != KIND_LOOPBACK && is_ignored(boundary, device);
+	if (is_wanted(boundary, device))
+		note_wanted(boundary, device);
+}
+
+void
+boundary_settle(struct boundary *boundary, int64_t now)
+{
+	find_guest_bridges(boundary);
+	/* An interface is taken apart once it is down, and its last frames are read after that. */
+	for (size_t i = 0; i < boundary->count; i++) {
+		struct device *device = boundary->devices[i];
+
+		if (device->gone_at == 0 && (device->state.up || !device->was_up))
+			assign_role(boundary, device, now);
+	}
+	for (size_t i = 0; i < boundary->count; i++) {
+		const struct device *device = boundary->devices[i];
+
+		for (size_t k = 0; device->on_watched_link && k < device->prefix_count; k++)
+			log_prefix(&boundary->neighbours, &device->prefixes[k]);
+	}
+}
+
+void
+boundary_forget(struct boundary *boundary, int64_t time)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < boundary->count; i++) {
+		struct device *device = boundary->devices[i];
+
+		if (device->gone_at != 0 && device->gone_at < time)
+			free(device);
+		else
+			boundary->devices[kept++] = device;
+	}
+	boundary->count = kept;
+}
+
+bool
+boundary_is_local(
+    const struct boundary *boundary, const struct device *inner, const struct addr *addr)
+{
+	const struct device *bridge = master_of(boundary, inner);
+	struct prefix single;
+
+	if (addr->family == ADDR_NONE)
+		return false;
+	if (bridge == NULL)
+		bridge = inner;
+	for (size_t i = 0; i < bridge->prefix_count; i++)
+		if (prefix_contains(&bridge->prefixes[i], addr))
+			return true;
+	single = prefix_of(addr, 128);
+	return map_find(&boundary->own.seen, &single, sizeof single) != NULL;
+}

@@ -1,0 +1,41 @@
+/*
+ * Finds frames that went around the capture hook, as PACKET_QDISC_BYPASS and AF_XDP send them: the
+ * interface counts them, and the capture does not.
+ */
+#ifndef SENSOR_LIVE_BYPASS_H
+#define SENSOR_LIVE_BYPASS_H
+
+#include <stdio.h>
+
+#include "sensor/live/boundary.h"
+
+/* Some drivers bring their counters up to date only every two seconds. */
+enum { BYPASS_SETTLING_SECONDS = 3 };
+
+/* Only a veth is known to count each frame once, and as it is sent. */
+static inline bool
+bypass_is_exact(const struct device *device)
+{
+	return device->state.kind == KIND_VETH;
+}
+
+/* Notes a captured frame of `length` bytes that the interface sent. */
+static inline void
+bypass_saw(struct device *device, uint32_t length)
+{
+	/* Hardware may cut a send into segments as small as TCP's default, and count each. */
+	enum { SMALLEST_SEGMENT = 536 };
+
+	device->sent.credit += bypass_is_exact(device) ? 1 : 1 + length / SMALLEST_SEGMENT;
+	device->sent.busy = true;
+}
+
+/* Reads each interface's count from `counters`, which is laid out as /proc/net/dev. */
+void bypass_sample(struct boundary *boundary, FILE *counters);
+/*
+ * Once every frame from before the sample has been read: how many more the interface sent. `now`
+ * is on the monotonic clock.
+ */
+uint64_t bypass_settle(struct device *device, int64_t now);
+
+#endif

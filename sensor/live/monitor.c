@@ -1,0 +1,278 @@
+#include "sensor/live/monitor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
+#include "sensor/live/bypass.h"
+#include "sensor/live/clock.h"
+#include "sensor/live/coverage.h"
+#include "sensor/live/ring.h"
+#include "sensor/live/topology.h"
+
+enum { DETAIL_SIZE = 160 };
+
+struct monitor {
+	struct monitor_sink sink;
+	struct boundary boundary;
+	struct coverage coverage;
+	struct topology *topology;
+	struct ring *ring;
+	FILE *counters;
+	size_t own_told, neighbours_told;
+	struct clock_reading clock; /* at the start of the latest check */
+	int64_t checked_until;
+	bool checking, dropped_lately;
+};
+
+static void
+report_gap(
+    struct monitor *monitor, const char *kind, uint64_t count, const char *name, const char *what)
+{
+	char detail[DETAIL_SIZE];
+
+	snprintf(detail, sizeof detail, "%s %s", name, what);
+	monitor->sink.gap(monitor->sink.context, kind, count, detail);
+}
+
+static void
+tell_prefixes(struct monitor *monitor)
+{
+	const struct boundary *boundary = &monitor->boundary;
+	const struct monitor_sink *sink = &monitor->sink;
+
+	while (monitor->own_told < boundary->own.count)
+		sink->own_prefix(sink->context, &boundary->own.items[monitor->own_told++]);
+	while (monitor->neighbours_told < boundary->neighbours.count)
+		sink->link_prefix(
+		    sink->context, &boundary->neighbours.items[monitor->neighbours_told++]);
+}
+
+static void
+on_changed(void *context)
+{
+	struct monitor *monitor = context;
+
+	coverage_update(&monitor->coverage, &monitor->boundary);
+	tell_prefixes(monitor);
+}
+
+/* One that is down or deleted can send nothing. One that was moved away can, unseen. */
+static void
+on_gone(void *context, struct device *device, bool moved)
+{
+	if (moved && device_is_watched(device))
+		report_gap(context, "interface-moved", 1, device->state.name,
+		    "was moved to another network namespace, where it cannot be watched");
+}
+
+static void
+on_overrun(void *context)
+{
+	report_gap(context, "interface-changes", 1, "interfaces",
+	    "changed faster than the sensor could follow");
+}
+
+struct monitor *
+monitor_open(
+    const struct boundary_choice *choice, const struct monitor_sink *sink, struct error *err)
+{
+	struct monitor *monitor = mem_zeroed(1, sizeof *monitor);
+	struct topology_listener listener = {monitor, on_changed, on_gone, on_overrun};
+
+	monitor->sink = *sink;
+	monitor->clock = clock_read();
+	monitor->checked_until = monitor->clock.wall;
+	boundary_init(&monitor->boundary, choice);
+	/* The ring comes first, so that each frame that the counters go on to count is in it. */
+	if ((monitor->counters = fopen("/proc/net/dev", "re")) == NULL) {
+		error_set(err, "/proc/net/dev: %s; live capture needs /proc", strerror(errno));
+	} else if ((monitor->ring = ring_open(err)) != NULL &&
+	    (monitor->topology = topology_open(&monitor->boundary, &listener, err)) != NULL) {
+		coverage_update(&monitor->coverage, &monitor->boundary);
+		return monitor;
+	}
+	monitor_close(monitor);
+	return NULL;
+}
+
+void
+monitor_descriptors(const struct monitor *monitor, int out[MONITOR_DESCRIPTORS])
+{
+	out[0] = ring_fd(monitor->ring);
+	out[1] = topology_fd(monitor->topology);
+}
+
+/* An interface may have come up since the changes were last read. */
+static struct device *
+find_device(struct monitor *monitor, uint32_t index)
+{
+	struct device *device = boundary_find(&monitor->boundary, index);
+	struct device_state state = {.index = index, .up = true};
+	struct error ignored; /* the next monitor_service meets it again */
+
+	if (device != NULL && device->was_up)
+		return device;
+	topology_read(monitor->topology, &ignored);
+	if ((device = boundary_find(&monitor->boundary, index)) != NULL)
+		return device;
+	/* It came and went unnoticed. With nothing known of it, it is judged like any other. */
+	snprintf(state.name, sizeof state.name, "if%u", index);
+	device = boundary_set_device(&monitor->boundary, &state);
+	boundary_settle(&monitor->boundary, timestamp_now());
+	on_changed(monitor);
+	if (device->role != DEVICE_EDGE)
+		report_gap(monitor, "interface-changes", 1, "an interface",
+		    "was gone before its name could be read");
+	return device;
+}
+
+/* PASSAGE_UNKNOWN for a frame that is not to be handed on. */
+static enum passage
+passage_of(const struct device *device, int64_t time, const struct sighting *sighting)
+{
+	switch (device_role_at(device, time)) {
+	case DEVICE_EDGE:
+		if (sighting->sent)
+			return PASSAGE_OUT;
+		return sighting->overheard && !device->carries_others ? PASSAGE_FOREIGN
+		                                                      : PASSAGE_IN;
+	case DEVICE_GUEST:
+		return sighting->sent ? PASSAGE_IN : PASSAGE_OUT;
+	case DEVICE_LOOPBACK:
+		return PASSAGE_LOOPBACK;
+	case DEVICE_INNER:
+		/* Each frame enters the bridge once: from the host above, or from a port. */
+		return sighting->sent == (device->state.kind == KIND_BRIDGE) ? PASSAGE_LOOPBACK
+		                                                             : PASSAGE_UNKNOWN;
+	default:
+		return PASSAGE_UNKNOWN;
+	}
+}
+
+static void
+take_frame(void *context, struct frame *frame, const struct sighting *sighting)
+{
+	struct monitor *monitor = context;
+	struct device *device = find_device(monitor, sighting->index);
+	enum passage passage = passage_of(device, frame->time, sighting);
+	struct packet packet;
+
+	if (sighting->sent)
+		bypass_saw(device, frame->length);
+	if (passage == PASSAGE_UNKNOWN)
+		return;
+	frame->interface = device->state.name;
+	ring_relabel(frame, passage);
+	packet_decode(frame, &packet);
+	/* What a guest exchanges with the outside is judged where it crosses. */
+	if (passage == PASSAGE_LOOPBACK && device->role == DEVICE_INNER &&
+	    !(boundary_is_local(&monitor->boundary, device, &packet.src) &&
+	        boundary_is_local(&monitor->boundary, device, &packet.dst)))
+		return;
+	monitor->sink.frame(monitor->sink.context, frame, &packet, passage);
+}
+
+static void
+end_check(struct monitor *monitor)
+{
+	uint32_t dropped = ring_dropped(monitor->ring);
+	int64_t now = timestamp_monotonic();
+
+	if (dropped > 0)
+		monitor->sink.dropped(monitor->sink.context, dropped);
+	for (size_t i = 0; i < monitor->boundary.count; i++) {
+		struct device *device = monitor->boundary.devices[i];
+		uint64_t missed =
+		    device->gone_at < monitor->clock.wall ? bypass_settle(device, now) : 0;
+
+		/* Frames that the ring dropped are missing too, and have their own gap. */
+		if (missed > 0 && device->role == DEVICE_EDGE && dropped == 0 &&
+		    !monitor->dropped_lately)
+			report_gap(monitor, "capture-bypassed", missed, device->state.name,
+			    "sent frames that went around the capture, as with "
+			    "PACKET_QDISC_BYPASS or XDP");
+	}
+	monitor->dropped_lately = dropped > 0;
+	boundary_forget(&monitor->boundary, monitor->clock.wall);
+	monitor->checked_until = monitor->clock.wall;
+	monitor->checking = false;
+}
+
+int
+monitor_service(struct monitor *monitor, struct error *err)
+{
+	tell_prefixes(monitor);
+	if (topology_read(monitor->topology, err) != 0 ||
+	    ring_read(monitor->ring, take_frame, monitor, err) < 0)
+		return -1;
+	if (ring_passed_mark(monitor->ring))
+		end_check(monitor);
+	return 0;
+}
+
+int
+monitor_begin_check(struct monitor *monitor, struct error *err)
+{
+	struct clock_reading clock;
+	int64_t step;
+
+	if (monitor->checking)
+		return 0;
+	if (topology_read(monitor->topology, err) != 0)
+		return -1;
+	clock = clock_read();
+	if ((step = clock_step(&monitor->clock, &clock)) != 0)
+		report_gap(monitor, "clock-step", 1,
+		    step > 0 ? "the clock was set forward," : "the clock was set back,",
+		    "so flows may have been split and blocked attempts misjudged");
+	monitor->clock = clock;
+	bypass_sample(&monitor->boundary, monitor->counters);
+	monitor->checking = true;
+	return ring_mark(monitor->ring, err);
+}
+
+bool
+monitor_is_checking(const struct monitor *monitor)
+{
+	return monitor->checking;
+}
+
+int64_t
+monitor_checked_until(const struct monitor *monitor)
+{
+	return monitor->checked_until;
+}
+
+const struct boundary *
+monitor_boundary(const struct monitor *monitor)
+{
+	return &monitor->boundary;
+}
+
+void
+monitor_describe(const struct monitor *monitor, struct buffer *out)
+{
+	coverage_describe(&monitor->coverage, out);
+}
+
+size_t
+monitor_revision(const struct monitor *monitor)
+{
+	return monitor->coverage.revision;
+}
+
+void
+monitor_close(struct monitor *monitor)
+{
+	if (monitor == NULL)
+		return;
+	ring_close(monitor->ring);
+	topology_close(monitor->topology);
+	if (monitor->counters != NULL)
+		fclose(monitor->counters);
+	coverage_free(&monitor->coverage);
+	boundary_free(&monitor->boundary);
+	free(monitor);
+}

@@ -1,0 +1,377 @@
+#include "sensor/live/topology.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <linux/if_arp.h>
+#include <linux/netconf.h>
+#include <linux/rtnetlink.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
+#include "sensor/live/netlink.h"
+
+/* One call reads no more changes than this, so that a storm of them cannot starve the capture. */
+enum { SOCKET_BUFFER_SIZE = 4 << 20, CHANGES_AT_ONCE = 4096 };
+
+struct topology {
+	struct boundary *boundary;
+	struct topology_listener listener;
+	struct mnl_socket *changes;
+	void *buffer;
+	bool opening;
+	struct map listed; /* the indexes that a dump of interfaces has shown */
+};
+
+/*
+ * WireGuard and tun are missing on purpose: nothing tells whether their outer packets pass this
+ * namespace, so they stay boundaries.
+ */
+static const struct {
+	const char *name;
+	enum device_kind kind;
+} kinds[] = {{"veth", KIND_VETH}, {"bridge", KIND_BRIDGE}, {"bond", KIND_RELAY},
+    {"team", KIND_RELAY}, {"vrf", KIND_RELAY}, {"openvswitch", KIND_RELAY}, {"ifb", KIND_RELAY},
+    {"vlan", KIND_UPPER}, {"macvlan", KIND_UPPER}, {"macvtap", KIND_UPPER}, {"ipvlan", KIND_UPPER},
+    {"ipvtap", KIND_UPPER}, {"vxlan", KIND_TUNNEL}, {"gre", KIND_TUNNEL}, {"gretap", KIND_TUNNEL},
+    {"ip6gre", KIND_TUNNEL}, {"ip6gretap", KIND_TUNNEL}, {"ipip", KIND_TUNNEL},
+    {"sit", KIND_TUNNEL}, {"ip6tnl", KIND_TUNNEL}};
+
+static enum device_kind
+kind_of(const struct ifinfomsg *link, struct cursor attributes)
+{
+	const char *name =
+	    netlink_text(netlink_attribute(attributes, IFLA_LINKINFO), IFLA_INFO_KIND);
+
+	if (link->ifi_flags & IFF_LOOPBACK)
+		return KIND_LOOPBACK;
+	if (strcmp(name, "tun") == 0 && link->ifi_type == ARPHRD_ETHER)
+		return KIND_TAP;
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (strcmp(name, kinds[i].name) == 0)
+			return kinds[i].kind;
+	return KIND_PLAIN;
+}
+
+static uint64_t
+frames_sent(struct cursor attributes)
+{
+	struct cursor counters = netlink_attribute(attributes, IFLA_STATS64);
+	uint64_t count;
+
+	if (!cur_skip(&counters, offsetof(struct rtnl_link_stats64, tx_packets)) ||
+	    !cur_copy(&counters, &count, sizeof count))
+		return 0;
+	return count;
+}
+
+static bool
+read_address(const struct nlmsghdr *message, struct ifaddrmsg *header, struct addr *out)
+{
+	struct cursor attributes, value;
+
+	if (!netlink_split(message, header, sizeof *header, &attributes) ||
+	    (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
+		return false;
+	/* On a point-to-point link, IFA_ADDRESS is the peer's. */
+	if ((value = netlink_attribute(attributes, IFA_LOCAL)).at == NULL)
+		value = netlink_attribute(attributes, IFA_ADDRESS);
+	return addr_read(&value, header->ifa_family == AF_INET ? ADDR_V4 : ADDR_V6, out);
+}
+
+static int
+take_guest_address(const struct nlmsghdr *message, void *boundary)
+{
+	struct ifaddrmsg header;
+	struct addr addr;
+
+	if (read_address(message, &header, &addr))
+		boundary_add_own(boundary, &addr);
+	return MNL_CB_OK;
+}
+
+/* Looking into a guest's namespace takes privilege, so it can be done only at the start. */
+static void
+read_guest_addresses(struct boundary *boundary, uint32_t namespace)
+{
+	struct {
+		struct ifaddrmsg header;
+		struct nlattr attribute;
+		uint32_t value;
+	} request = {
+	    .attribute = {sizeof request.attribute + sizeof request.value, IFA_TARGET_NETNSID},
+	    .value = namespace};
+
+	netlink_dump(NETLINK_ROUTE, RTM_GETADDR, cur_make(&request, sizeof request),
+	    take_guest_address, boundary);
+}
+
+static int
+take_guest_link(const struct nlmsghdr *message, void *boundary)
+{
+	const struct device *device;
+	struct cursor attributes;
+	struct ifinfomsg link;
+
+	if (netlink_split(message, &link, sizeof link, &attributes) &&
+	    (device = boundary_find(boundary, (uint32_t)link.ifi_index)) != NULL &&
+	    device->role == DEVICE_GUEST && device->state.reaches_out)
+		read_guest_addresses(boundary, netlink_u32(attributes, IFLA_LINK_NETNSID));
+	return MNL_CB_OK;
+}
+
+static void
+remove_device(struct topology *topology, struct device *device, bool moved)
+{
+	device->gone_at = timestamp_now();
+	if (!topology->opening)
+		topology->listener.gone(topology->listener.context, device, moved);
+}
+
+static void
+take_link(struct topology *topology, const struct nlmsghdr *message)
+{
+	struct cursor attributes;
+	struct device_state state;
+	struct ifinfomsg link;
+	struct device *device;
+	bool known;
+
+	/* A bridge speaks of its ports in messages of the same types, under its own family. */
+	if (!netlink_split(message, &link, sizeof link, &attributes) ||
+	    link.ifi_family != AF_UNSPEC)
+		return;
+	state = (struct device_state){.kind = kind_of(&link, attributes),
+	    .index = (uint32_t)link.ifi_index,
+	    .master = netlink_u32(attributes, IFLA_MASTER),
+	    .lower = netlink_u32(attributes, IFLA_LINK),
+	    .up = link.ifi_flags & IFF_UP,
+	    .reaches_out = netlink_attribute(attributes, IFLA_LINK_NETNSID).at != NULL};
+	snprintf(state.name, sizeof state.name, "%s", netlink_text(attributes, IFLA_IFNAME));
+	device = boundary_find(topology->boundary, state.index);
+	known = device != NULL && device->gone_at == 0;
+	if (message->nlmsg_type == RTM_NEWLINK) {
+		device = boundary_set_device(topology->boundary, &state);
+		if (!known)
+			device->sent.counter = frames_sent(attributes);
+	} else if (known) {
+		device->sent.sample = frames_sent(attributes);
+		device->sent.sampled = true;
+		remove_device(
+		    topology, device, netlink_attribute(attributes, IFLA_NEW_NETNSID).at != NULL);
+	}
+}
+
+static bool
+note_gateway(struct boundary *boundary, uint32_t index)
+{
+	struct device *device = boundary_find(boundary, index);
+
+	if (device == NULL || device->has_gateway)
+		return false;
+	device->has_gateway = true;
+	return true;
+}
+
+/* Returns whether it was news, since a router may learn routes all day. */
+static bool
+take_route(struct boundary *boundary, const struct nlmsghdr *message)
+{
+	struct cursor attributes, hops;
+	struct rtnexthop hop;
+	struct rtmsg route;
+	bool news = false;
+
+	if (!netlink_split(message, &route, sizeof route, &attributes) ||
+	    route.rtm_type != RTN_UNICAST)
+		return false;
+	hops = netlink_attribute(attributes, RTA_MULTIPATH);
+	while (cur_copy(&hops, &hop, sizeof hop)) {
+		news |= note_gateway(boundary, (uint32_t)hop.rtnh_ifindex);
+		cur_take_up_to(&hops, hop.rtnh_len - sizeof hop);
+	}
+	if (route.rtm_dst_len <= 1 || netlink_attribute(attributes, RTA_GATEWAY).at != NULL ||
+	    netlink_attribute(attributes, RTA_VIA).at != NULL)
+		news |= note_gateway(boundary, netlink_u32(attributes, RTA_OIF));
+	return news;
+}
+
+static void
+take_settings(struct boundary *boundary, const struct nlmsghdr *message)
+{
+	struct netconfmsg header;
+	struct cursor attributes;
+	struct device *device;
+
+	if (netlink_split(message, &header, sizeof header, &attributes) &&
+	    (device = boundary_find(boundary, netlink_u32(attributes, NETCONFA_IFINDEX))) != NULL)
+		device->forwards |= netlink_u32(attributes, NETCONFA_FORWARDING) != 0;
+}
+
+/* Returns whether roles may have changed. */
+static bool
+take(struct topology *topology, const struct nlmsghdr *message)
+{
+	struct ifaddrmsg header;
+	struct addr addr;
+
+	switch (message->nlmsg_type) {
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		take_link(topology, message);
+		return true;
+	case RTM_NEWADDR:
+		if (read_address(message, &header, &addr))
+			boundary_add_address(
+			    topology->boundary, header.ifa_index, &addr, header.ifa_prefixlen);
+		return true;
+	case RTM_NEWNETCONF:
+		take_settings(topology->boundary, message);
+		return true;
+	case RTM_NEWROUTE:
+		return take_route(topology->boundary, message);
+	default:
+		return false;
+	}
+}
+
+static void
+settle(struct topology *topology)
+{
+	boundary_settle(topology->boundary, timestamp_now());
+	if (!topology->opening)
+		topology->listener.changed(topology->listener.context);
+}
+
+static int
+take_change(const struct nlmsghdr *message, void *topology)
+{
+	if (take(topology, message))
+		settle(topology);
+	return MNL_CB_OK;
+}
+
+static int
+take_listed(const struct nlmsghdr *message, void *context)
+{
+	struct topology *topology = context;
+	struct cursor attributes;
+	struct ifinfomsg link;
+
+	if (message->nlmsg_type == RTM_NEWLINK &&
+	    netlink_split(message, &link, sizeof link, &attributes))
+		map_add(&topology->listed, &link.ifi_index, sizeof link.ifi_index, NULL);
+	take(topology, message);
+	return MNL_CB_OK;
+}
+
+static int
+dump(uint16_t type, size_t header_size, mnl_cb_t take_one, void *context)
+{
+	static const uint8_t everything[sizeof(struct ifinfomsg)];
+
+	return netlink_dump(
+	    NETLINK_ROUTE, type, cur_make(everything, header_size), take_one, context);
+}
+
+static int
+read_all(struct topology *topology, struct error *err)
+{
+	map_free(&topology->listed, NULL);
+	if (dump(RTM_GETLINK, sizeof(struct ifinfomsg), take_listed, topology) != 0 ||
+	    dump(RTM_GETADDR, sizeof(struct ifaddrmsg), take_listed, topology) != 0 ||
+	    dump(RTM_GETNETCONF, sizeof(struct netconfmsg), take_listed, topology) != 0 ||
+	    dump(RTM_GETROUTE, sizeof(struct rtmsg), take_listed, topology) != 0)
+		return error_set(err, "listing the interfaces: %s", strerror(errno));
+	for (size_t i = 0; i < topology->boundary->count; i++) {
+		struct device *device = topology->boundary->devices[i];
+
+		if (device->gone_at == 0 &&
+		    map_find(&topology->listed, &device->state.index, sizeof(uint32_t)) == NULL)
+			remove_device(topology, device, false);
+	}
+	settle(topology);
+	return 0;
+}
+
+static int
+subscribe(struct topology *topology, struct error *err)
+{
+	int groups[] = {RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR, RTNLGRP_IPV6_IFADDR, RTNLGRP_IPV4_ROUTE,
+	    RTNLGRP_IPV6_ROUTE, RTNLGRP_IPV4_NETCONF, RTNLGRP_IPV6_NETCONF};
+	int size = SOCKET_BUFFER_SIZE;
+
+	if ((topology->changes = netlink_open(NETLINK_ROUTE, SOCK_NONBLOCK)) == NULL)
+		return error_set(err, "opening a netlink socket: %s", strerror(errno));
+	if (setsockopt(topology_fd(topology), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof size) != 0)
+		setsockopt(topology_fd(topology), SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
+	for (size_t i = 0; i < COUNT_OF(groups); i++)
+		if (mnl_socket_setsockopt(topology->changes, NETLINK_ADD_MEMBERSHIP, &groups[i],
+		        sizeof groups[i]) != 0)
+			return error_set(err, "following the interfaces: %s", strerror(errno));
+	return 0;
+}
+
+struct topology *
+topology_open(
+    struct boundary *boundary, const struct topology_listener *listener, struct error *err)
+{
+	struct topology *topology = mem_alloc(sizeof *topology);
+
+	*topology = (struct topology){.boundary = boundary,
+	    .listener = *listener,
+	    .buffer = mem_alloc(NETLINK_BUFFER_SIZE),
+	    .opening = true};
+	if (subscribe(topology, err) != 0 || read_all(topology, err) != 0) {
+		topology_close(topology);
+		return NULL;
+	}
+	if (boundary->choice.guests)
+		dump(RTM_GETLINK, sizeof(struct ifinfomsg), take_guest_link, boundary);
+	topology->opening = false;
+	return topology;
+}
+
+int
+topology_fd(const struct topology *topology)
+{
+	return mnl_socket_get_fd(topology->changes);
+}
+
+int
+topology_read(struct topology *topology, struct error *err)
+{
+	bool overrun = false;
+
+	for (int i = 0; i < CHANGES_AT_ONCE || overrun; i++) {
+		ssize_t size =
+		    mnl_socket_recvfrom(topology->changes, topology->buffer, NETLINK_BUFFER_SIZE);
+
+		if (size >= 0)
+			mnl_cb_run(topology->buffer, (size_t)size, 0, 0, take_change, topology);
+		else if (errno == EAGAIN)
+			break;
+		else if (errno == ENOBUFS || errno == ENOSPC)
+			overrun = true;
+		else if (errno != EINTR)
+			return error_set(err, "following the interfaces: %s", strerror(errno));
+	}
+	if (!overrun)
+		return 0;
+	topology->listener.overrun(topology->listener.context);
+	return read_all(topology, err);
+}
+
+void
+topology_close(struct topology *topology)
+{
+	if (topology == NULL)
+		return;
+	if (topology->changes != NULL)
+		mnl_socket_close(topology->changes);
+	map_free(&topology->listed, NULL);
+	free(topology->buffer);
+	free(topology);
+}
