@@ -1,0 +1,247 @@
+#include "tools/live/job.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
+#include "tools/cli/term.h"
+#include "tools/live/live.h"
+
+/* For a last packet that waits on a neighbour's address, and for the answers to it. */
+#define LAST_PACKET_WAIT (50 * MILLISECOND)
+
+enum { RECHECK_MILLISECONDS = 20, SIGNAL_STATUS_BASE = 128, CANNOT_START = 127 };
+
+/* From the command's process: once when it is ready, and again only if it cannot start. */
+struct word {
+	bool failed, can_edit_db;
+	struct error err;
+};
+
+static bool
+is_program(const char *path)
+{
+	struct stat info;
+
+	if (stat(path, &info) != 0)
+		return false;
+	errno = EISDIR;
+	return !S_ISDIR(info.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Asked before the run begins, so that a mistyped command leaves no run behind. */
+static int
+check_program(const char *name, struct error *err)
+{
+	const char *path = getenv("PATH");
+	bool found = path == NULL;
+
+	if (strchr(name, '/') != NULL)
+		return is_program(name)
+		    ? 0
+		    : error_set(err, "cannot start %s: %s", name, strerror(errno));
+	for (const char *at = path; !found && at != NULL; at = *at == ':' ? at + 1 : NULL) {
+		int size = (int)strcspn(at, ":");
+		char *file = mem_printf("%.*s%s%s", size, at, size > 0 ? "/" : "", name);
+
+		found = is_program(file);
+		free(file);
+		at += size;
+	}
+	if (found)
+		return 0;
+	return error_set(err, "cannot start %s: not found in PATH (%s); give its path", name, path);
+}
+
+/* Whoever can write to the folder can put another file in the database's place. */
+static bool
+can_edit(const char *db)
+{
+	char *copy = mem_string(db);
+	const char *folder = dirname(copy);
+	struct stat info;
+	bool can = access(db, W_OK) == 0 || (stat(db, &info) == 0 && info.st_uid == getuid()) ||
+	    (access(folder, W_OK) == 0 && stat(folder, &info) == 0 &&
+	        (!(info.st_mode & S_ISVTX) || info.st_uid == getuid()));
+
+	free(copy);
+	return can;
+}
+
+static _Noreturn void
+become_command(const struct job_setup *setup, int line)
+{
+	struct word word = {0};
+	char go;
+
+	word.failed = setup->tap != NULL && tap_join(setup->tap, &word.err) != 0;
+	process_close_own(setup->process, line);
+	word.failed = word.failed || account_enter(&setup->account, &word.err) != 0 ||
+	    check_program(setup->argv[0], &word.err) != 0;
+	word.can_edit_db = can_edit(setup->db);
+	if (send(line, &word, sizeof word, 0) > 0 && !word.failed && recv(line, &go, 1, 0) == 1) {
+		process_restore_signals(setup->process);
+		execvp(setup->argv[0], setup->argv);
+		error_set(&word.err, "cannot start %s: %s", setup->argv[0], strerror(errno));
+		send(line, &word, sizeof word, MSG_NOSIGNAL);
+	}
+	_exit(CANNOT_START);
+}
+
+int
+job_prepare(struct job *job, const struct job_setup *setup, struct error *err)
+{
+	struct word word;
+	int ends[2];
+
+	*job = (struct job){.setup = *setup, .line = -1, .status = -1};
+	/* Orphans come to us and not to init, so that a daemon cannot slip away unnoticed. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0 ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_set(err, "preparing the command: %s", strerror(errno));
+	if ((job->pid = fork()) == 0)
+		become_command(setup, ends[1]);
+	close(ends[1]);
+	if (job->pid < 0) {
+		close(ends[0]);
+		return error_set(err, "making the command's process: %s", strerror(errno));
+	}
+	job->line = ends[0];
+	if (recv(job->line, &word, sizeof word, 0) != (ssize_t)sizeof word)
+		return error_set(err, "the command's process ended before it was started");
+	if (word.failed)
+		return error_set(err, "%s", word.err.text);
+	if ((job->can_edit_db = word.can_edit_db))
+		term_note("warning: the command could write to %s and so edit the evidence; %s",
+		    setup->db,
+		    setup->account.differs ? "use --db in a folder that only root can write"
+		        : getuid() == 0
+		        ? "use --user to start it unprivileged"
+		        : "use sudo, and --db in a folder that only root can write");
+	return 0;
+}
+
+int
+job_start(struct job *job, struct error *err)
+{
+	struct word word;
+
+	unsent_note_before(&job->before);
+	if (send(job->line, "", 1, MSG_NOSIGNAL) != 1)
+		return error_set(err, "the command's process ended before it was started");
+	/* A successful exec closes the line. */
+	if (recv(job->line, &word, sizeof word, 0) == (ssize_t)sizeof word)
+		return error_set(err, "%s", word.err.text);
+	close(job->line);
+	job->line = -1;
+	return 0;
+}
+
+static void
+take_signal(struct job *job, const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+
+	if (number == SIGCHLD)
+		return;
+	if (job->status >= 0 || (number == SIGTERM && job->asked_to_end))
+		job->given_up = true;
+	/* Ctrl-C has reached the command already, and it may well go on. */
+	else if (info->ssi_code != SI_KERNEL || number == SIGHUP)
+		kill(job->pid, number);
+	job->asked_to_end |= number == SIGTERM;
+}
+
+/* Returns whether any child is still running. */
+static bool
+reap(struct job *job)
+{
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+		if (pid == job->pid && job->status < 0) {
+			job->status = WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status)
+			                                  : WEXITSTATUS(status);
+			job->ended = timestamp_monotonic();
+		}
+	return pid == 0;
+}
+
+/* There is at least one, also where the kernel does not list them. */
+static size_t
+count_children(const struct job *job)
+{
+	FILE *list = fopen("/proc/thread-self/children", "re");
+	size_t count = 0;
+
+	if (list == NULL)
+		return 1;
+	for (int c; (c = fgetc(list)) != EOF;)
+		count += c == ' ';
+	fclose(list);
+	if (count > 0 && job->setup.tap != NULL && tap_helper_pid(job->setup.tap) != 0)
+		count--;
+	return GREATER(count, 1);
+}
+
+bool
+job_is_over(struct job *job)
+{
+	struct signalfd_siginfo info;
+	int64_t now;
+	bool running;
+
+	while (process_next_signal(job->setup.process, &info))
+		take_signal(job, &info);
+	running = reap(job);
+	now = timestamp_monotonic();
+	if (job->idle != 0)
+		return now - job->idle >= LAST_PACKET_WAIT;
+	if (job->given_up ||
+	    (job->status >= 0 && now - job->ended >= LIVE_GRACE_SECONDS * SECOND)) {
+		job->left_running = running ? count_children(job) : 0;
+		job->left_unsent = unsent_connections(&job->before);
+		return true;
+	}
+	if (running || now < job->next_look)
+		return false;
+	job->next_look = now + RECHECK_MILLISECONDS * MILLISECOND;
+	if (unsent_connections(&job->before) == 0 && !unsent_queued(&job->before))
+		job->idle = now;
+	return false;
+}
+
+int
+job_patience(const struct job *job)
+{
+	return job->status < 0 ? -1 : RECHECK_MILLISECONDS;
+}
+
+void
+job_wait(struct job *job)
+{
+	struct pollfd signals = {.fd = job->setup.process->signals, .events = POLLIN};
+
+	while (!job_is_over(job))
+		poll(&signals, 1, job_patience(job));
+}
+
+void
+job_free(struct job *job)
+{
+	if (job->pid > 0 && job->line >= 0) {
+		close(job->line);
+		waitpid(job->pid, NULL, 0);
+	}
+	unsent_free(&job->before);
+}

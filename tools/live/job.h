@@ -1,0 +1,49 @@
+/*
+ * The command that `run` or `attempt` starts, followed until its last packet is out. It stays in
+ * the sensor's process group, so the terminal and its keys work as they would without the sensor.
+ */
+#ifndef TOOLS_LIVE_JOB_H
+#define TOOLS_LIVE_JOB_H
+
+#include "sensor/live/unsent.h"
+#include "sensor/tap/tap.h"
+#include "tools/live/privilege.h"
+#include "tools/live/process.h"
+
+struct job_setup {
+	char **argv;
+	const struct process *process;
+	struct account account;
+	const struct tap *tap; /* whose cgroup it joins, or NULL */
+	const char *db;
+};
+
+struct job {
+	struct job_setup setup;
+	pid_t pid;
+	int line;            /* to its process, until the command is started */
+	bool can_edit_db;    /* known once it is prepared */
+	int status;          /* its exit status, 128 plus the signal, or -1 while it runs */
+	size_t left_running; /* these two are set once it is over */
+	size_t left_unsent;  /* closed connections that still held data */
+	int64_t ended, idle; /* when the command ended, and when all behind it had; 0 until then */
+	int64_t next_look;   /* at what the kernel has yet to send */
+	bool asked_to_end, given_up;
+	struct unsent_before before;
+};
+
+/*
+ * Forks the command's process, as its user, and holds it back. Call it before any thread is made.
+ * Warns if the command could edit the database. `job` must be freed in every case.
+ */
+int job_prepare(struct job *job, const struct job_setup *setup, struct error *err);
+int job_start(struct job *job, struct error *err);
+/* Takes the signals that have come, and returns whether there is nothing more to wait for. */
+bool job_is_over(struct job *job);
+/* How many milliseconds may pass before job_is_over is asked again; -1 for until a signal. */
+int job_patience(const struct job *job);
+void job_wait(struct job *job);
+/* Ends a process that is still held back. A started command is never ended. Takes a zeroed job. */
+void job_free(struct job *job);
+
+#endif

@@ -1,0 +1,30 @@
+/* The signals and descriptors that the sensor was started with, so that a command gets the same. */
+#ifndef TOOLS_LIVE_PROCESS_H
+#define TOOLS_LIVE_PROCESS_H
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "sensor/base/error.h"
+#include "sensor/base/map.h"
+
+struct process {
+	int signals; /* readable when process_next_signal has one */
+	sigset_t mask;
+	struct sigaction on_pipe, on_child;
+	struct map descriptors;
+};
+
+/*
+ * Call it before anything is opened. From then on SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGCHLD only
+ * come through process_next_signal. `process` must be freed in every case.
+ */
+int process_init(struct process *process, struct error *err);
+bool process_next_signal(const struct process *process, struct signalfd_siginfo *out);
+/* In a child: closes every descriptor that the sensor opened, except `keep`. */
+void process_close_own(const struct process *process, int keep);
+/* In a child: puts the signals back as they were. */
+void process_restore_signals(const struct process *process);
+void process_free(struct process *process);
+
+#endif
