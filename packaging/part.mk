@@ -1,0 +1,25 @@
+# What is installed beside the program, and the targets that keep the tree tidy.
+
+doc_DATA = $(wildcard $(srcdir)/README.md)
+pagesdir = $(docdir)/docs
+pages_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png)
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = packaging/egress-sensor.bash
+
+unitdir = $(prefix)/lib/systemd/system
+unit_DATA = packaging/egress-sensor.service
+CLEANFILES += $(unit_DATA)
+packaging/egress-sensor.service: packaging/egress-sensor.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) packaging && sed 's|@bindir[@]|$(bindir)|' $< > $@
+
+EXTRA_DIST += $(doc_DATA) $(pages_DATA) .clang-format .clang-tidy .flake8 \
+	debian/changelog debian/control debian/copyright debian/rules debian/source/format \
+	packaging/build-deb packaging/egress-sensor.service.in tools/lint tools/setup
+
+# `make lint CHECKS='layers shell'` runs only those.
+.PHONY: format lint
+format:
+	$(srcdir)/tools/lint format
+lint: $(BUILT_SOURCES)
+	@LINT_CPPFLAGS='$(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS)' $(srcdir)/tools/lint $(CHECKS)
