@@ -3,3 +3,4 @@ libtools_a_SOURCES += \
 	tools/read/read.c
 
 EXTRA_DIST += tests/support/wire.py
+script_tests += tests/replay/test_boundary.py tests/replay/test_read.py
