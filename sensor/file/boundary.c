@@ -18,9 +18,10 @@ struct boundary {
 	bool has_wire_frames; /* set by the survey: frames of a real interface, not of pflog */
 	struct boundary_tally tally;
 	uint64_t pflog_passes;
-	/* Of the frames with one local end: whether the file or the MAC addresses bear --local out.
-	 */
-	uint64_t confirmed, contradicted, seen_leaving;
+	/* Of the frames with one local end: whether the file bears --local out. */
+	uint64_t confirmed, contradicted;
+	/* Of those taken for inbound: what the file says, or else the MAC addresses. */
+	uint64_t leaving_by_file, leaving_by_mac, arriving_by_mac;
 };
 
 /* Returns false once it has seen enough. */
@@ -263,9 +264,11 @@ cross_check(struct boundary *boundary, const struct capture_record *record,
 	if (stated != DIRECTION_UNKNOWN) {
 		boundary->confirmed += inbound == (stated == DIRECTION_IN);
 		boundary->contradicted += inbound != (stated == DIRECTION_IN);
-		boundary->seen_leaving += inbound && stated == DIRECTION_OUT;
-	} else if (inbound && stations_shows_leaving(boundary->stations, packet)) {
-		boundary->seen_leaving++;
+		boundary->leaving_by_file += inbound && stated == DIRECTION_OUT;
+	} else if (inbound) {
+		stated = stations_direction(boundary->stations, packet);
+		boundary->arriving_by_mac += stated == DIRECTION_IN;
+		boundary->leaving_by_mac += stated == DIRECTION_OUT;
 	}
 }
 
@@ -317,16 +320,20 @@ boundary_finish(const struct boundary *boundary)
 {
 	const struct boundary_listener *listener = boundary->listener;
 	uint64_t by_file = boundary->tally.by_ground[GROUND_FILE];
+	bool reversed = boundary->contradicted > boundary->confirmed;
+	/* Generated and anonymised captures may have one pair of MAC addresses on every frame. */
+	uint64_t disguised = (reversed ? 0 : boundary->leaving_by_file) +
+	    (boundary->arriving_by_mac > 0 ? boundary->leaving_by_mac : 0);
 
 	if (is_pflog_alone(boundary))
 		listener->gap(listener->context, "pflog-alone", 1,
 		    "pf logs only some packets; read the log together with a capture of the "
 		    "interface");
-	if (boundary->contradicted <= boundary->confirmed && boundary->seen_leaving > 0)
-		listener->gap(listener->context, "direction-conflict", boundary->seen_leaving,
+	if (disguised > 0)
+		listener->gap(listener->context, "direction-conflict", disguised,
 		    "frames to a local address were taken for inbound, but the capture shows them "
 		    "leaving");
-	if (boundary->contradicted > boundary->confirmed && by_file > 0)
+	if (reversed && by_file > 0)
 		listener->gap(listener->context, "direction-conflict", by_file,
 		    "the file's directions run against --local, as on a guest's link, so those "
 		    "that it gives "

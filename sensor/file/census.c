@@ -27,8 +27,8 @@ struct candidates {
 
 struct host {
 	struct end end; /* with the MAC address of its first frame, or zeros */
-	uint64_t frames, opened;
-	uint32_t peers;
+	uint64_t frames;
+	uint32_t peers, opened; /* opened: the peers that it spoke to first */
 };
 
 struct census {
@@ -61,7 +61,7 @@ find_host(struct census *census, const struct end *end)
 }
 
 static void
-count_hosts(struct census *census, const struct end ends[2], bool opens)
+count_hosts(struct census *census, const struct end ends[2])
 {
 	bool in_order = memcmp(&ends[0].addr, &ends[1].addr, sizeof(struct addr)) < 0,
 	     new_pair = false;
@@ -76,7 +76,7 @@ count_hosts(struct census *census, const struct end ends[2], bool opens)
 			continue;
 		host->frames++;
 		host->peers += new_pair;
-		host->opened += opens && i == 0;
+		host->opened += new_pair && i == 0;
 	}
 }
 
@@ -131,8 +131,7 @@ census_add(struct census *census, const struct packet *packet, struct placement 
 		memcpy(ends[1].mac, packet->link.dst_mac, MAC_SIZE);
 	}
 	narrow(&census->scopes[scope], ends, may_be_local, has_telling_macs(packet));
-	count_hosts(census, ends,
-	    packet->proto == PROTO_TCP && (packet->tcp_flags & (TCP_SYN | TCP_ACK)) == TCP_SYN);
+	count_hosts(census, ends);
 }
 
 static const struct end *

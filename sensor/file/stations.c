@@ -140,11 +140,14 @@ stations_place(const struct stations *stations, const struct packet *packet)
 	return mac_is_group(packet->link.dst_mac) ? PASSAGE_IN : PASSAGE_FOREIGN;
 }
 
-bool
-stations_shows_leaving(const struct stations *stations, const struct packet *packet)
+enum direction
+stations_direction(const struct stations *stations, const struct packet *packet)
 {
-	return packet->link.src_mac != NULL && !is_local(stations, packet->link.dst_mac) &&
-	    is_local(stations, packet->link.src_mac);
+	if (packet->link.src_mac == NULL)
+		return DIRECTION_UNKNOWN;
+	if (is_local(stations, packet->link.dst_mac))
+		return DIRECTION_IN;
+	return is_local(stations, packet->link.src_mac) ? DIRECTION_OUT : DIRECTION_UNKNOWN;
 }
 
 void

@@ -20,8 +20,8 @@ void stations_conclude(struct stations *stations);
  * local host. On any other interface the sender may be the local host itself.
  */
 enum passage stations_place(const struct stations *stations, const struct packet *packet);
-/* Whether the frame goes from a local MAC address to one that is not. */
-bool stations_shows_leaving(const struct stations *stations, const struct packet *packet);
+/* For a frame taken for inbound: DIRECTION_OUT if only its source is known to be local. */
+enum direction stations_direction(const struct stations *stations, const struct packet *packet);
 void stations_free(struct stations *stations);
 
 #endif

@@ -66,10 +66,13 @@ class Forgeries(test_read.ReadTest):
             self.assertIn(("loopback",), self.latest("reason", "flows"))
 
     def test_a_frame_that_leaves_dressed_as_inbound_is_a_gap(self):
-        capture = test_read.harmless().send(wire.udp(OUTSIDE, 1, HOST, 2, b"data"))
+        capture = wire.Capture().exchange(SERVER, 123, b"tick", b"tock").send(wire.udp(OUTSIDE, 1, HOST, 2, b"data"))
         for link in wire.ETHERNET, wire.SLL2:
             self.read(capture.pcap(link), *LOCAL, status=3)
             self.assertEqual(self.gaps(), ["direction-conflict"])
+
+    def test_one_pair_of_addresses_on_every_frame_is_no_forgery(self):
+        self.read(pcap_of(TICK, wire.ethernet(wire.udp(SERVER, 123, HOST, 123))), *LOCAL)
 
     def test_a_guest_seen_from_the_host_has_its_directions_reversed(self):
         guest = wire.Capture().receive(TICK[14:])
