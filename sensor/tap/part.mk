@@ -1,1 +1,45 @@
-libsensor_a_SOURCES += sensor/tap/tap.h
+libsensor_a_SOURCES += \
+	sensor/tap/firewall.h \
+	sensor/tap/guests.c sensor/tap/guests.h \
+	sensor/tap/hooks.h \
+	sensor/tap/pairing.c sensor/tap/pairing.h \
+	sensor/tap/processes.h \
+	sensor/tap/recent.c sensor/tap/recent.h \
+	sensor/tap/sandbox.c sensor/tap/sandbox.h \
+	sensor/tap/sighting.c sensor/tap/sighting.h \
+	sensor/tap/tap.c sensor/tap/tap.h
+
+if WITH_LINUX
+libsensor_a_SOURCES += \
+	sensor/tap/cgroup.c sensor/tap/cgroup.h \
+	sensor/tap/netlink.c sensor/tap/netlink.h \
+	sensor/tap/processes.c \
+	sensor/tap/procfs.c sensor/tap/procfs.h \
+	sensor/tap/sockets.c sensor/tap/sockets.h \
+	sensor/tap/steward.c sensor/tap/steward.h
+endif
+
+if WITH_NETFILTER
+libsensor_a_SOURCES += \
+	sensor/tap/backend.h sensor/tap/nflog.c sensor/tap/nfqueue.c \
+	sensor/tap/firewall.c \
+	sensor/tap/reader.c sensor/tap/reader.h \
+	sensor/tap/rule.c sensor/tap/rule.h \
+	sensor/tap/table.c sensor/tap/table.h
+endif
+
+EXTRA_DIST += sensor/tap/hooks.bpf.c
+if WITH_BPF
+libsensor_a_SOURCES += sensor/tap/hooks.c sensor/tap/hooks_maps.h
+nodist_libsensor_a_SOURCES += generated/hooks_object.c
+CLEANFILES += generated/hooks.bpf.o
+
+# -g is for the type information that describes the maps. Debian keeps <asm/> apart, by architecture.
+generated/hooks.bpf.o: sensor/tap/hooks.bpf.c sensor/tap/hooks_maps.h
+	$(AM_V_CC)$(MKDIR_P) generated && $(CLANG) -target bpf -O2 -g -Wall -fno-stack-protector \
+	    -fdebug-compilation-dir=. -fdebug-prefix-map=$(top_srcdir)=. -I$(top_srcdir) \
+	    $(BPF_CFLAGS) -idirafter "/usr/include/$$($(CC) -print-multiarch)" -c -o $@ $<
+
+generated/hooks_object.c: generated/hooks.bpf.o
+	$(EMBED)
+endif

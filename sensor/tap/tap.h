@@ -19,7 +19,7 @@
 /* TAP_DEFAULT is NFLOG where that can be had, and otherwise off. */
 enum tap_mode { TAP_DEFAULT, TAP_NFLOG, TAP_NFQUEUE, TAP_OFF };
 
-enum { TAP_MAX_DESCRIPTORS = 2 };
+enum { TAP_MAX_DESCRIPTORS = 1 };
 
 struct tap_options {
 	enum tap_mode mode;
@@ -83,7 +83,7 @@ int64_t tap_service(struct tap *tap, int64_t fed_until);
 void tap_drain(struct tap *tap);
 
 /* A sender_lookup, whose context is the tap. */
-void tap_find_sender(void *tap, const struct flow_facts *facts, struct sender *sender);
+void tap_find_sender(void *context, const struct flow_facts *facts, struct sender *sender);
 
 /* Removes the table and the cgroup. Processes still in it go back to the sensor's. Takes NULL. */
 void tap_close(struct tap *tap);

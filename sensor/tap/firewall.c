@@ -1,0 +1,273 @@
+/*
+ * The sink may ask for a sender while it is being given a frame. So taking reports in never calls
+ * the sink and never removes a trial; only deciding does.
+ */
+#include "sensor/tap/firewall.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/tap/guests.h"
+#include "sensor/tap/reader.h"
+#include "sensor/tap/recent.h"
+
+enum { MAX_NOTES = 1 << 16, LOOPBACK_INDEX = 1, ICMP_UNREACHABLE = 3, ICMPV6_UNREACHABLE = 1 };
+
+/* Who sent the packets that passed with some tuple. */
+struct note {
+	struct origin origin;
+	int64_t at;
+};
+
+struct firewall {
+	const struct tap_sink *sink;
+	struct reader *reader;
+	struct pairing *pairing;
+	struct guests *guests; /* NULL unless they are watched */
+	struct recent notes;
+	int64_t complete;
+	int64_t clock_offset; /* from monotonic time to that of the frames */
+	uint64_t lost, refused;
+};
+
+struct firewall *
+firewall_open(bool queue, bool guests, const struct tap_sink *sink, struct error *err)
+{
+	struct reader *reader = reader_open(queue, guests, err);
+	struct firewall *firewall;
+
+	if (reader == NULL)
+		return NULL;
+	firewall = mem_alloc(sizeof *firewall);
+	*firewall = (struct firewall){
+	    .sink = sink,
+	    .reader = reader,
+	    .pairing = pairing_new(queue),
+	    .notes = RECENT_OF(struct tuple, struct note, MAX_NOTES),
+	    .clock_offset = sighting_clock_offset(),
+	};
+	if (guests)
+		firewall->guests = guests_new(firewall->pairing, sink);
+	return firewall;
+}
+
+int
+firewall_start(struct firewall *firewall, struct error *err)
+{
+	return reader_start(firewall->reader, err);
+}
+
+int
+firewall_descriptor(const struct firewall *firewall)
+{
+	return reader_descriptor(firewall->reader);
+}
+
+void
+firewall_close(struct firewall *firewall)
+{
+	if (firewall == NULL)
+		return;
+	reader_close(firewall->reader);
+	guests_free(firewall->guests);
+	pairing_free(firewall->pairing);
+	recent_free(&firewall->notes);
+	free(firewall);
+}
+
+static void
+note_pass(struct firewall *firewall, const struct sighting *sighting, const struct packet *packet)
+{
+	struct tuple tuple = tuple_in_full(packet);
+	struct origin origin = {.tuple = tuple, .forwarded = sighting->forwarded};
+	bool paired = pairing_pass(firewall->pairing, sighting, packet, &origin);
+	struct note *note = recent_use(&firewall->notes, &tuple);
+
+	if (sighting->has_uid && !origin.forwarded) {
+		origin.has_uid = true;
+		origin.uid = sighting->uid;
+	}
+	/* The kernel sends a connection's last packets by itself, once the socket is closed. */
+	if (note->at == 0 || (paired && (origin.has_uid || origin.forwarded)) ||
+	    (packet->tcp_flags & TCP_SYN) != 0) {
+		note->origin = origin;
+	} else if (origin.has_uid) {
+		note->origin.has_uid = true;
+		note->origin.uid = origin.uid;
+	}
+	note->at = sighting->latest;
+}
+
+static void
+note_sighting(void *context, const struct sighting *sighting)
+{
+	struct firewall *firewall = context;
+	struct frame frame;
+	struct packet packet;
+
+	sighting_decode(sighting, &frame, &packet);
+	if ((sighting->kind & SIGHTING_PASS) != 0)
+		note_pass(firewall, sighting, &packet);
+	else if (!pairing_try(firewall->pairing, sighting, &packet))
+		firewall->refused++;
+}
+
+static void
+take_reports(struct firewall *firewall)
+{
+	struct reader_progress progress = reader_take(firewall->reader, note_sighting, firewall);
+
+	if (progress.unsure)
+		pairing_lose(firewall->pairing, timestamp_monotonic());
+	firewall->lost += progress.lost;
+	firewall->complete = progress.complete;
+}
+
+/* The answer to a rejected packet, which the same firewall may well stop on its way back. */
+static bool
+is_own_rejection(const struct sighting *sighting, const struct packet *packet)
+{
+	uint8_t unreachable = packet->src.family == ADDR_V4 ? ICMP_UNREACHABLE : ICMPV6_UNREACHABLE;
+
+	return sighting->out_index == LOOPBACK_INDEX && !sighting->has_uid &&
+	    ((packet->tcp_flags & TCP_RST) != 0 ||
+	        (packet->proto == PROTO_ICMP && packet->icmp_type == unreachable));
+}
+
+static void
+report_stopped(const struct firewall *firewall, const struct sighting *sighting)
+{
+	const struct tap_sink *sink = firewall->sink;
+	struct sender sender = {.has_uid = sighting->has_uid, .uid = sighting->uid};
+	struct frame frame;
+	struct packet packet;
+
+	sighting_decode(sighting, &frame, &packet);
+	/* Multicast with no hops to go is discarded by the stack, and not by the firewall. */
+	if (is_own_rejection(sighting, &packet) ||
+	    (packet.hop_limit == 0 && addr_is_multicast(&packet.dst)) ||
+	    (frame.interface = sink->boundary(sink->context, sighting->out_index)) == NULL)
+		return;
+	frame.time = sighting->latest + firewall->clock_offset;
+	frame.sender = &sender;
+	sink->frame(sink->context, &frame, &packet, PASSAGE_FIREWALL);
+}
+
+static void
+settle(struct firewall *firewall, struct trial *trial)
+{
+	if (firewall->guests != NULL) {
+		guests_settle(firewall->guests, trial);
+	} else if (!trial->cleared) {
+		*(struct note *)recent_use(&firewall->notes, &trial->full_tuple) =
+		    (struct note){{trial->full_tuple, trial->sighting.has_uid,
+		                      trial->sighting.forwarded, trial->sighting.uid},
+		        trial->sighting.latest};
+		report_stopped(firewall, &trial->sighting);
+	}
+	trial_free(trial);
+}
+
+static void
+report_gap(const struct tap_sink *sink, const char *kind, uint64_t count, const char *detail)
+{
+	if (count > 0)
+		sink->gap(sink->context, kind, count, detail);
+}
+
+static void
+decide(struct firewall *firewall, int64_t seen_by)
+{
+	/* Asking for a sender moves `complete` on; one round is enough. */
+	int64_t complete = firewall->complete;
+	struct trial *trial;
+
+	seen_by = LESSER(seen_by, timestamp_monotonic());
+	while ((trial = pairing_next(firewall->pairing, seen_by, complete)) != NULL)
+		settle(firewall, trial);
+	report_gap(firewall->sink, "tap-lost", firewall->lost,
+	    "the tap's reports came faster than they were read; blocked attempts and uids may be "
+	    "missing");
+	report_gap(firewall->sink, "tap-full", firewall->refused,
+	    "too many packets were waiting for the firewall's decision; blocked attempts may be "
+	    "missing");
+	report_gap(firewall->sink, "tap-late", pairing_take_late(firewall->pairing),
+	    "the firewall let a packet go after holding it so long that it was recorded as "
+	    "blocked");
+	firewall->lost = firewall->refused = 0;
+}
+
+void
+firewall_feed(struct firewall *firewall, const struct frame *frame, const struct packet *packet,
+    enum passage passage)
+{
+	/* No step of the clock may make a frame wait for the future. */
+	if (firewall->guests != NULL)
+		guests_feed(firewall->guests, frame, packet, passage,
+		    LESSER(frame->time - firewall->clock_offset, timestamp_monotonic()),
+		    firewall->complete);
+	else
+		firewall->sink->frame(firewall->sink->context, frame, packet, passage);
+}
+
+int64_t
+firewall_service(struct firewall *firewall, int64_t fed_until)
+{
+	int64_t released;
+
+	firewall->clock_offset = sighting_clock_offset();
+	take_reports(firewall);
+	if (firewall->guests == NULL) {
+		decide(firewall, INT64_MAX);
+		return fed_until;
+	}
+	guests_release(firewall->guests, firewall->complete);
+	/* A trial must wait for its frame, however far behind the capture is. */
+	released = LESSER(fed_until - firewall->clock_offset, guests_oldest(firewall->guests) - 1);
+	decide(firewall, released);
+	return released + firewall->clock_offset;
+}
+
+bool
+firewall_draining(struct firewall *firewall, int64_t until)
+{
+	take_reports(firewall);
+	if (firewall->guests != NULL) {
+		guests_release(firewall->guests, firewall->complete);
+		if (guests_oldest(firewall->guests) != INT64_MAX)
+			return true;
+		decide(firewall, guests_awaited(firewall->guests));
+		return guests_awaited(firewall->guests) != 0;
+	}
+	decide(firewall, INT64_MAX);
+	return firewall->complete < until || pairing_oldest(firewall->pairing) <= until;
+}
+
+void
+firewall_give_up(struct firewall *firewall)
+{
+	if (firewall->guests != NULL)
+		guests_release(firewall->guests, INT64_MAX);
+	pairing_lose(firewall->pairing, timestamp_monotonic());
+	firewall->lost++;
+	decide(firewall, INT64_MAX);
+}
+
+void
+firewall_trace(
+    struct firewall *firewall, int64_t newest, struct trace *trace, struct sender *sender)
+{
+	const struct note *note;
+
+	/* A packet is reported before it is captured. */
+	if (!trace->stopped && newest >= firewall->complete)
+		take_reports(firewall);
+	if ((note = recent_find(&firewall->notes, &trace->seen)) == NULL || note->at < trace->since)
+		return;
+	trace->original = note->origin.tuple;
+	trace->forwarded |= note->origin.forwarded;
+	if (!sender->has_uid && note->origin.has_uid) {
+		sender->has_uid = true;
+		sender->uid = note->origin.uid;
+	}
+}
