@@ -9,4 +9,5 @@ libsensor_a_SOURCES += \
 	sensor/live/ring.c sensor/live/ring.h \
 	sensor/live/topology.c sensor/live/topology.h \
 	sensor/live/unsent.c sensor/live/unsent.h
+unit_tests += tests/unit/test_boundary.c tests/unit/test_bypass.c tests/unit/test_clock.c
 endif

@@ -13,6 +13,8 @@ libtools_a_SOURCES += \
 	tools/live/session.c tools/live/session.h \
 	tools/live/shell.c tools/live/shell.h \
 	tools/live/watch.c
+script_tests += tests/live/test_attempt.py tests/live/test_boundary.py tests/live/test_capture.py \
+	tests/live/test_losses.py tests/live/test_run.py
 endif
 
-EXTRA_DIST += tests/live/lab.py tests/live/far.py
+EXTRA_DIST += tests/live/lab.py tests/live/far.py tests/live/traffic.py

@@ -1,0 +1,65 @@
+/* An interface's counter against the captured frames: bypass shows, and offload does not. */
+#include "sensor/base/timestamp.h"
+#include "sensor/live/bypass.h"
+#include "tests/unit/unit.h"
+
+enum { STEPS = 3 };
+
+/* Steps lie two seconds apart. In each, frames are captured and then the counter is read. */
+static const struct {
+	const char *why;
+	enum device_kind kind;
+	uint32_t length;
+	struct {
+		unsigned frames, counter, want;
+	} steps[STEPS];
+} rows[] = {
+    {"equal", KIND_VETH, 65000, {{5, 5, 0}, {0, 5, 0}, {2, 7, 0}}},
+    {"one among large sends", KIND_VETH, 65000, {{5, 6, 1}, {0, 6, 0}, {0, 8, 2}}},
+    {"captured before it is counted", KIND_VETH, 60, {{5, 4, 0}, {0, 5, 0}, {0, 5, 0}}},
+    {"lost frames leave no lasting credit", KIND_VETH, 60, {{5, 0, 0}, {0, 0, 0}, {0, 1, 1}}},
+    {"counter reset", KIND_VETH, 60, {{5, 5, 0}, {1, 1, 0}, {1, 2, 0}}},
+    {"hardware counts segments", KIND_PLAIN, 65000, {{0, 0, 0}, {0, 0, 0}, {10, 450, 0}}},
+    {"hardware counts late", KIND_PLAIN, 60, {{0, 0, 0}, {9, 700, 0}, {0, 701, 0}}},
+    {"hardware bypassed", KIND_PLAIN, 60, {{0, 0, 0}, {0, 0, 0}, {4, 24, 20}}},
+};
+
+static void
+sample(struct boundary *boundary, unsigned counter)
+{
+	char text[256];
+	int size = snprintf(text, sizeof text,
+	    "Inter-|   Receive\n face |bytes\n"
+	    "  eth00: 1 2 3 4 5 6 7 8 9 10 0 0\n"
+	    "   eth0: 1 2 3 4 5 6 7 8 9 %u 0 0\n",
+	    counter);
+	FILE *counters = fmemopen(text, (size_t)size, "r");
+
+	bypass_sample(boundary, counters);
+	fclose(counters);
+}
+
+START_TEST(missed_frames)
+{
+	static const char *const none[] = {NULL};
+	struct boundary boundary;
+	struct device *device;
+
+	boundary_init(&boundary, &(struct boundary_choice){none, none, false});
+	device = boundary_set_device(
+	    &boundary, &(struct device_state){.name = "eth0", .kind = rows[_i].kind, .index = 1});
+	for (int step = 0; step < STEPS; step++) {
+		for (unsigned i = 0; i < rows[_i].steps[step].frames; i++)
+			bypass_saw(device, rows[_i].length);
+		sample(&boundary, rows[_i].steps[step].counter);
+		ck_assert_msg(bypass_settle(device, 2 * SECOND * step) == rows[_i].steps[step].want,
+		    "%s: step %d", rows[_i].why, step);
+	}
+	boundary_free(&boundary);
+}
+END_TEST
+
+SUITE(bypass)
+{
+	ADD_ROWS(missed_frames, rows);
+}
