@@ -11,7 +11,7 @@ enum { HARDWARE_TOLERANCE = 2 };
 /* Netlink has the same counts, but behind a lock that can be held for longer than the ring lasts.
  */
 void
-bypass_sample(struct boundary *boundary, FILE *counters)
+bypass_sample(struct interfaces *host, FILE *counters)
 {
 	struct map counts = MAP_OF(uint64_t);
 	char line[LINE_SIZE];
@@ -27,8 +27,8 @@ bypass_sample(struct boundary *boundary, FILE *counters)
 		for (int column = 0; column < SENT_PACKETS_COLUMN; column++)
 			*count = strtoull(at, &at, 10);
 	}
-	for (size_t i = 0; i < boundary->count; i++) {
-		struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		struct device *device = host->devices[i];
 		const uint64_t *count =
 		    map_find(&counts, device->state.name, strlen(device->state.name));
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 
 /* Some drivers bring their counters up to date only every two seconds. */
 enum { BYPASS_SETTLING_SECONDS = 3 };
@@ -31,7 +31,7 @@ bypass_saw(struct device *device, uint32_t length)
 }
 
 /* Reads each interface's count from `counters`, which is laid out as /proc/net/dev. */
-void bypass_sample(struct boundary *boundary, FILE *counters);
+void bypass_sample(struct interfaces *host, FILE *counters);
 /*
  * Once every frame from before the sample has been read: how many more the interface sent. `now`
  * is on the monotonic clock.

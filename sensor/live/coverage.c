@@ -22,10 +22,10 @@ add_name(struct coverage *coverage, enum coverage_list which, const char *name)
 }
 
 void
-coverage_update(struct coverage *coverage, const struct boundary *boundary)
+coverage_update(struct coverage *coverage, const struct interfaces *host)
 {
-	for (size_t i = 0; i < boundary->count; i++) {
-		const struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		const struct device *device = host->devices[i];
 		const struct device_state *state = &device->state;
 
 		if (!device->was_up)
@@ -42,7 +42,7 @@ coverage_update(struct coverage *coverage, const struct boundary *boundary)
 		} else if (device->role == DEVICE_INNER && state->kind == KIND_BRIDGE) {
 			add_name(coverage, COVERAGE_INNER, state->name);
 		} else if (device->role == DEVICE_SKIPPED && !device->on_watched_link &&
-		    !boundary->choice.guests) {
+		    !host->choice.guests) {
 			add_name(coverage, COVERAGE_LEFT_OUT, state->name);
 		}
 	}

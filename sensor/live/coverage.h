@@ -3,7 +3,7 @@
 #define SENSOR_LIVE_COVERAGE_H
 
 #include "sensor/base/buffer.h"
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 
 enum coverage_list {
 	COVERAGE_WATCHED,
@@ -26,7 +26,7 @@ struct coverage {
 	size_t revision;
 };
 
-void coverage_update(struct coverage *coverage, const struct boundary *boundary);
+void coverage_update(struct coverage *coverage, const struct interfaces *host);
 void coverage_describe(const struct coverage *coverage, struct buffer *out);
 void coverage_free(struct coverage *coverage);
 

@@ -15,7 +15,7 @@ enum { DETAIL_SIZE = 160 };
 
 struct monitor {
 	struct monitor_sink sink;
-	struct boundary boundary;
+	struct interfaces host;
 	struct coverage coverage;
 	struct topology *topology;
 	struct ring *ring;
@@ -39,14 +39,14 @@ report_gap(
 static void
 tell_prefixes(struct monitor *monitor)
 {
-	const struct boundary *boundary = &monitor->boundary;
+	const struct interfaces *host = &monitor->host;
 	const struct monitor_sink *sink = &monitor->sink;
 
-	while (monitor->own_told < boundary->own.count)
-		sink->own_prefix(sink->context, &boundary->own.items[monitor->own_told++]);
-	while (monitor->neighbours_told < boundary->neighbours.count)
+	while (monitor->own_told < host->own.count)
+		sink->own_prefix(sink->context, &host->own.items[monitor->own_told++]);
+	while (monitor->neighbours_told < host->neighbours.count)
 		sink->link_prefix(
-		    sink->context, &boundary->neighbours.items[monitor->neighbours_told++]);
+		    sink->context, &host->neighbours.items[monitor->neighbours_told++]);
 }
 
 static void
@@ -54,7 +54,7 @@ on_changed(void *context)
 {
 	struct monitor *monitor = context;
 
-	coverage_update(&monitor->coverage, &monitor->boundary);
+	coverage_update(&monitor->coverage, &monitor->host);
 	tell_prefixes(monitor);
 }
 
@@ -76,7 +76,7 @@ on_overrun(void *context)
 
 struct monitor *
 monitor_open(
-    const struct boundary_choice *choice, const struct monitor_sink *sink, struct error *err)
+    const struct interface_choice *choice, const struct monitor_sink *sink, struct error *err)
 {
 	struct monitor *monitor = mem_zeroed(1, sizeof *monitor);
 	struct topology_listener listener = {monitor, on_changed, on_gone, on_overrun};
@@ -84,13 +84,13 @@ monitor_open(
 	monitor->sink = *sink;
 	monitor->clock = clock_read();
 	monitor->checked_until = monitor->clock.wall;
-	boundary_init(&monitor->boundary, choice);
+	interfaces_init(&monitor->host, choice);
 	/* The ring comes first, so that each frame that the counters go on to count is in it. */
 	if ((monitor->counters = fopen("/proc/net/dev", "re")) == NULL) {
 		error_set(err, "/proc/net/dev: %s; live capture needs /proc", strerror(errno));
 	} else if ((monitor->ring = ring_open(err)) != NULL &&
-	    (monitor->topology = topology_open(&monitor->boundary, &listener, err)) != NULL) {
-		coverage_update(&monitor->coverage, &monitor->boundary);
+	    (monitor->topology = topology_open(&monitor->host, &listener, err)) != NULL) {
+		coverage_update(&monitor->coverage, &monitor->host);
 		return monitor;
 	}
 	monitor_close(monitor);
@@ -108,19 +108,19 @@ monitor_descriptors(const struct monitor *monitor, int out[MONITOR_DESCRIPTORS])
 static struct device *
 find_device(struct monitor *monitor, uint32_t index)
 {
-	struct device *device = boundary_find(&monitor->boundary, index);
+	struct device *device = interfaces_find(&monitor->host, index);
 	struct device_state state = {.index = index, .up = true};
 	struct error ignored; /* the next monitor_service meets it again */
 
 	if (device != NULL && device->was_up)
 		return device;
 	topology_read(monitor->topology, &ignored);
-	if ((device = boundary_find(&monitor->boundary, index)) != NULL)
+	if ((device = interfaces_find(&monitor->host, index)) != NULL)
 		return device;
 	/* It came and went unnoticed. With nothing known of it, it is judged like any other. */
 	snprintf(state.name, sizeof state.name, "if%u", index);
-	device = boundary_set_device(&monitor->boundary, &state);
-	boundary_settle(&monitor->boundary, timestamp_now());
+	device = interfaces_set_device(&monitor->host, &state);
+	interfaces_settle(&monitor->host, timestamp_now());
 	on_changed(monitor);
 	if (device->role != DEVICE_EDGE)
 		report_gap(monitor, "interface-changes", 1, "an interface",
@@ -168,8 +168,8 @@ take_frame(void *context, struct frame *frame, const struct sighting *sighting)
 	packet_decode(frame, &packet);
 	/* What a guest exchanges with the outside is judged where it crosses. */
 	if (passage == PASSAGE_LOOPBACK && device->role == DEVICE_INNER &&
-	    !(boundary_is_local(&monitor->boundary, device, &packet.src) &&
-	        boundary_is_local(&monitor->boundary, device, &packet.dst)))
+	    !(interfaces_is_local(&monitor->host, device, &packet.src) &&
+	        interfaces_is_local(&monitor->host, device, &packet.dst)))
 		return;
 	monitor->sink.frame(monitor->sink.context, frame, &packet, passage);
 }
@@ -182,8 +182,8 @@ end_check(struct monitor *monitor)
 
 	if (dropped > 0)
 		monitor->sink.dropped(monitor->sink.context, dropped);
-	for (size_t i = 0; i < monitor->boundary.count; i++) {
-		struct device *device = monitor->boundary.devices[i];
+	for (size_t i = 0; i < monitor->host.count; i++) {
+		struct device *device = monitor->host.devices[i];
 		uint64_t missed =
 		    device->gone_at < monitor->clock.wall ? bypass_settle(device, now) : 0;
 
@@ -195,7 +195,7 @@ end_check(struct monitor *monitor)
 			    "PACKET_QDISC_BYPASS or XDP");
 	}
 	monitor->dropped_lately = dropped > 0;
-	boundary_forget(&monitor->boundary, monitor->clock.wall);
+	interfaces_forget(&monitor->host, monitor->clock.wall);
 	monitor->checked_until = monitor->clock.wall;
 	monitor->checking = false;
 }
@@ -228,7 +228,7 @@ monitor_begin_check(struct monitor *monitor, struct error *err)
 		    step > 0 ? "the clock was set forward," : "the clock was set back,",
 		    "so flows may have been split and blocked attempts misjudged");
 	monitor->clock = clock;
-	bypass_sample(&monitor->boundary, monitor->counters);
+	bypass_sample(&monitor->host, monitor->counters);
 	monitor->checking = true;
 	return ring_mark(monitor->ring, err);
 }
@@ -245,10 +245,10 @@ monitor_checked_until(const struct monitor *monitor)
 	return monitor->checked_until;
 }
 
-const struct boundary *
-monitor_boundary(const struct monitor *monitor)
+const struct interfaces *
+monitor_interfaces(const struct monitor *monitor)
 {
-	return &monitor->boundary;
+	return &monitor->host;
 }
 
 void
@@ -273,6 +273,6 @@ monitor_close(struct monitor *monitor)
 	if (monitor->counters != NULL)
 		fclose(monitor->counters);
 	coverage_free(&monitor->coverage);
-	boundary_free(&monitor->boundary);
+	interfaces_free(&monitor->host);
 	free(monitor);
 }

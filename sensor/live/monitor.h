@@ -6,7 +6,7 @@
 #define SENSOR_LIVE_MONITOR_H
 
 #include "sensor/base/buffer.h"
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 #include "sensor/pipeline.h"
 
 enum { MONITOR_DESCRIPTORS = 2 };
@@ -24,7 +24,7 @@ struct monitor_sink {
 
 /* Frames are held from here on. This is the only call that needs privilege. */
 struct monitor *monitor_open(
-    const struct boundary_choice *choice, const struct monitor_sink *sink, struct error *err);
+    const struct interface_choice *choice, const struct monitor_sink *sink, struct error *err);
 /* Descriptors to poll for input, which call for monitor_service. */
 void monitor_descriptors(const struct monitor *monitor, int out[MONITOR_DESCRIPTORS]);
 /* Hands on a bounded batch of frames. It stops at the end of a check. */
@@ -39,7 +39,7 @@ bool monitor_is_checking(const struct monitor *monitor);
 /* The time at which the last finished check began. */
 int64_t monitor_checked_until(const struct monitor *monitor);
 
-const struct boundary *monitor_boundary(const struct monitor *monitor);
+const struct interfaces *monitor_interfaces(const struct monitor *monitor);
 /* Adds one line on what has been watched so far. */
 void monitor_describe(const struct monitor *monitor, struct buffer *out);
 /* Rises whenever that line changes. */

@@ -17,7 +17,7 @@
 enum { SOCKET_BUFFER_SIZE = 4 << 20, CHANGES_AT_ONCE = 4096 };
 
 struct topology {
-	struct boundary *boundary;
+	struct interfaces *host;
 	struct topology_listener listener;
 	struct mnl_socket *changes;
 	void *buffer;
@@ -82,19 +82,19 @@ read_address(const struct nlmsghdr *message, struct ifaddrmsg *header, struct ad
 }
 
 static int
-take_guest_address(const struct nlmsghdr *message, void *boundary)
+take_guest_address(const struct nlmsghdr *message, void *host)
 {
 	struct ifaddrmsg header;
 	struct addr addr;
 
 	if (read_address(message, &header, &addr))
-		boundary_add_own(boundary, &addr);
+		interfaces_add_own(host, &addr);
 	return MNL_CB_OK;
 }
 
 /* Looking into a guest's namespace takes privilege, so it can be done only at the start. */
 static void
-read_guest_addresses(struct boundary *boundary, uint32_t namespace)
+read_guest_addresses(struct interfaces *host, uint32_t namespace)
 {
 	struct {
 		struct ifaddrmsg header;
@@ -105,20 +105,20 @@ read_guest_addresses(struct boundary *boundary, uint32_t namespace)
 	    .value = namespace};
 
 	netlink_dump(NETLINK_ROUTE, RTM_GETADDR, cur_make(&request, sizeof request),
-	    take_guest_address, boundary);
+	    take_guest_address, host);
 }
 
 static int
-take_guest_link(const struct nlmsghdr *message, void *boundary)
+take_guest_link(const struct nlmsghdr *message, void *host)
 {
 	const struct device *device;
 	struct cursor attributes;
 	struct ifinfomsg link;
 
 	if (netlink_split(message, &link, sizeof link, &attributes) &&
-	    (device = boundary_find(boundary, (uint32_t)link.ifi_index)) != NULL &&
+	    (device = interfaces_find(host, (uint32_t)link.ifi_index)) != NULL &&
 	    device->role == DEVICE_GUEST && device->state.reaches_out)
-		read_guest_addresses(boundary, netlink_u32(attributes, IFLA_LINK_NETNSID));
+		read_guest_addresses(host, netlink_u32(attributes, IFLA_LINK_NETNSID));
 	return MNL_CB_OK;
 }
 
@@ -150,10 +150,10 @@ take_link(struct topology *topology, const struct nlmsghdr *message)
 	    .up = link.ifi_flags & IFF_UP,
 	    .reaches_out = netlink_attribute(attributes, IFLA_LINK_NETNSID).at != NULL};
 	snprintf(state.name, sizeof state.name, "%s", netlink_text(attributes, IFLA_IFNAME));
-	device = boundary_find(topology->boundary, state.index);
+	device = interfaces_find(topology->host, state.index);
 	known = device != NULL && device->gone_at == 0;
 	if (message->nlmsg_type == RTM_NEWLINK) {
-		device = boundary_set_device(topology->boundary, &state);
+		device = interfaces_set_device(topology->host, &state);
 		if (!known)
 			device->sent.counter = frames_sent(attributes);
 	} else if (known) {
@@ -165,9 +165,9 @@ take_link(struct topology *topology, const struct nlmsghdr *message)
 }
 
 static bool
-note_gateway(struct boundary *boundary, uint32_t index)
+note_gateway(struct interfaces *host, uint32_t index)
 {
-	struct device *device = boundary_find(boundary, index);
+	struct device *device = interfaces_find(host, index);
 
 	if (device == NULL || device->has_gateway)
 		return false;
@@ -177,7 +177,7 @@ note_gateway(struct boundary *boundary, uint32_t index)
 
 /* Returns whether it was news, since a router may learn routes all day. */
 static bool
-take_route(struct boundary *boundary, const struct nlmsghdr *message)
+take_route(struct interfaces *host, const struct nlmsghdr *message)
 {
 	struct cursor attributes, hops;
 	struct rtnexthop hop;
@@ -189,24 +189,24 @@ take_route(struct boundary *boundary, const struct nlmsghdr *message)
 		return false;
 	hops = netlink_attribute(attributes, RTA_MULTIPATH);
 	while (cur_copy(&hops, &hop, sizeof hop)) {
-		news |= note_gateway(boundary, (uint32_t)hop.rtnh_ifindex);
+		news |= note_gateway(host, (uint32_t)hop.rtnh_ifindex);
 		cur_take_up_to(&hops, hop.rtnh_len - sizeof hop);
 	}
 	if (route.rtm_dst_len <= 1 || netlink_attribute(attributes, RTA_GATEWAY).at != NULL ||
 	    netlink_attribute(attributes, RTA_VIA).at != NULL)
-		news |= note_gateway(boundary, netlink_u32(attributes, RTA_OIF));
+		news |= note_gateway(host, netlink_u32(attributes, RTA_OIF));
 	return news;
 }
 
 static void
-take_settings(struct boundary *boundary, const struct nlmsghdr *message)
+take_settings(struct interfaces *host, const struct nlmsghdr *message)
 {
 	struct netconfmsg header;
 	struct cursor attributes;
 	struct device *device;
 
 	if (netlink_split(message, &header, sizeof header, &attributes) &&
-	    (device = boundary_find(boundary, netlink_u32(attributes, NETCONFA_IFINDEX))) != NULL)
+	    (device = interfaces_find(host, netlink_u32(attributes, NETCONFA_IFINDEX))) != NULL)
 		device->forwards |= netlink_u32(attributes, NETCONFA_FORWARDING) != 0;
 }
 
@@ -224,14 +224,14 @@ take(struct topology *topology, const struct nlmsghdr *message)
 		return true;
 	case RTM_NEWADDR:
 		if (read_address(message, &header, &addr))
-			boundary_add_address(
-			    topology->boundary, header.ifa_index, &addr, header.ifa_prefixlen);
+			interfaces_add_address(
+			    topology->host, header.ifa_index, &addr, header.ifa_prefixlen);
 		return true;
 	case RTM_NEWNETCONF:
-		take_settings(topology->boundary, message);
+		take_settings(topology->host, message);
 		return true;
 	case RTM_NEWROUTE:
-		return take_route(topology->boundary, message);
+		return take_route(topology->host, message);
 	default:
 		return false;
 	}
@@ -240,7 +240,7 @@ take(struct topology *topology, const struct nlmsghdr *message)
 static void
 settle(struct topology *topology)
 {
-	boundary_settle(topology->boundary, timestamp_now());
+	interfaces_settle(topology->host, timestamp_now());
 	if (!topology->opening)
 		topology->listener.changed(topology->listener.context);
 }
@@ -285,8 +285,8 @@ read_all(struct topology *topology, struct error *err)
 	    dump(RTM_GETNETCONF, sizeof(struct netconfmsg), take_listed, topology) != 0 ||
 	    dump(RTM_GETROUTE, sizeof(struct rtmsg), take_listed, topology) != 0)
 		return error_set(err, "listing the interfaces: %s", strerror(errno));
-	for (size_t i = 0; i < topology->boundary->count; i++) {
-		struct device *device = topology->boundary->devices[i];
+	for (size_t i = 0; i < topology->host->count; i++) {
+		struct device *device = topology->host->devices[i];
 
 		if (device->gone_at == 0 &&
 		    map_find(&topology->listed, &device->state.index, sizeof(uint32_t)) == NULL)
@@ -315,12 +315,11 @@ subscribe(struct topology *topology, struct error *err)
 }
 
 struct topology *
-topology_open(
-    struct boundary *boundary, const struct topology_listener *listener, struct error *err)
+topology_open(struct interfaces *host, const struct topology_listener *listener, struct error *err)
 {
 	struct topology *topology = mem_alloc(sizeof *topology);
 
-	*topology = (struct topology){.boundary = boundary,
+	*topology = (struct topology){.host = host,
 	    .listener = *listener,
 	    .buffer = mem_alloc(NETLINK_BUFFER_SIZE),
 	    .opening = true};
@@ -328,8 +327,8 @@ topology_open(
 		topology_close(topology);
 		return NULL;
 	}
-	if (boundary->choice.guests)
-		dump(RTM_GETLINK, sizeof(struct ifinfomsg), take_guest_link, boundary);
+	if (host->choice.guests)
+		dump(RTM_GETLINK, sizeof(struct ifinfomsg), take_guest_link, host);
 	topology->opening = false;
 	return topology;
 }

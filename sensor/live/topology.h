@@ -1,8 +1,8 @@
-/* Keeps a boundary told of the kernel's interfaces, addresses and routes. */
+/* Keeps track of the kernel's interfaces, addresses and routes. */
 #ifndef SENSOR_LIVE_TOPOLOGY_H
 #define SENSOR_LIVE_TOPOLOGY_H
 
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 
 struct topology_listener {
 	void *context;
@@ -14,9 +14,9 @@ struct topology_listener {
 	void (*overrun)(void *context);
 };
 
-/* Reads the present state, without calling the listener. The boundary must outlast it. */
+/* Reads the present state, without calling the listener. `host` must outlast it. */
 struct topology *topology_open(
-    struct boundary *boundary, const struct topology_listener *listener, struct error *err);
+    struct interfaces *host, const struct topology_listener *listener, struct error *err);
 int topology_fd(const struct topology *topology);
 /* Applies the changes so far, in order. It does not wait for more. */
 int topology_read(struct topology *topology, struct error *err);

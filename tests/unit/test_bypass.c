@@ -25,7 +25,7 @@ static const struct {
 };
 
 static void
-sample(struct boundary *boundary, unsigned counter)
+sample(struct interfaces *host, unsigned counter)
 {
 	char text[256];
 	int size = snprintf(text, sizeof text,
@@ -35,27 +35,27 @@ sample(struct boundary *boundary, unsigned counter)
 	    counter);
 	FILE *counters = fmemopen(text, (size_t)size, "r");
 
-	bypass_sample(boundary, counters);
+	bypass_sample(host, counters);
 	fclose(counters);
 }
 
 START_TEST(missed_frames)
 {
 	static const char *const none[] = {NULL};
-	struct boundary boundary;
+	struct interfaces host;
 	struct device *device;
 
-	boundary_init(&boundary, &(struct boundary_choice){none, none, false});
-	device = boundary_set_device(
-	    &boundary, &(struct device_state){.name = "eth0", .kind = rows[_i].kind, .index = 1});
+	interfaces_init(&host, &(struct interface_choice){none, none, false});
+	device = interfaces_set_device(
+	    &host, &(struct device_state){.name = "eth0", .kind = rows[_i].kind, .index = 1});
 	for (int step = 0; step < STEPS; step++) {
 		for (unsigned i = 0; i < rows[_i].steps[step].frames; i++)
 			bypass_saw(device, rows[_i].length);
-		sample(&boundary, rows[_i].steps[step].counter);
+		sample(&host, rows[_i].steps[step].counter);
 		ck_assert_msg(bypass_settle(device, 2 * SECOND * step) == rows[_i].steps[step].want,
 		    "%s: step %d", rows[_i].why, step);
 	}
-	boundary_free(&boundary);
+	interfaces_free(&host);
 }
 END_TEST
 

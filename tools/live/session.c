@@ -56,7 +56,7 @@ static const char *
 name_if_watched(void *context, unsigned index)
 {
 	const struct session *session = context;
-	const struct device *device = boundary_find(monitor_boundary(session->monitor), index);
+	const struct device *device = interfaces_find(monitor_interfaces(session->monitor), index);
 
 	if (device == NULL || !(device->on_watched_link || device->role == DEVICE_LOOPBACK))
 		return NULL;
@@ -86,7 +86,7 @@ check_globs(const char *const *globs, const char *option, struct error *err)
 }
 
 static int
-read_choice(struct session *session, const struct args *args, struct boundary_choice *choice,
+read_choice(struct session *session, const struct args *args, struct interface_choice *choice,
     struct error *err)
 {
 	choice->guests = args_flag(args, "guest");
@@ -127,7 +127,7 @@ session_open(struct session *session, const struct args *args, const struct reco
 	struct tap_sink from_tap = {
 	    .context = session, .frame = on_decided, .gap = on_gap, .boundary = name_if_watched};
 	struct tap_options tap = {.command = setup->command != NULL};
-	struct boundary_choice choice;
+	struct interface_choice choice;
 
 	if (read_choice(session, args, &choice, err) != 0 ||
 	    read_tap_mode(args_value(args, "tap"), &tap.mode, err) != 0 ||
@@ -160,21 +160,21 @@ store_coverage(struct session *session)
 static void
 review_choice(struct session *session, void (*tell)(struct session *session, const char *what))
 {
-	const struct boundary *boundary = monitor_boundary(session->monitor);
+	const struct interfaces *host = monitor_interfaces(session->monitor);
 	bool told = false;
 
 	for (size_t i = 0; session->only[i] != NULL; i++) {
 		char *what;
 
-		if (boundary->matched[i])
+		if (host->matched[i])
 			continue;
 		what = mem_printf("%s %s matches no interface that can be watched",
-		    boundary->choice.guests ? "--guest" : "-i", session->only[i]);
+		    host->choice.guests ? "--guest" : "-i", session->only[i]);
 		tell(session, what);
 		free(what);
 		told = true;
 	}
-	if (!told && !boundary->watched_any && (session->only[0] != NULL || boundary->ignored_any))
+	if (!told && !host->watched_any && (session->only[0] != NULL || host->ignored_any))
 		tell(session, "none of the chosen interfaces is up, so nothing is watched");
 }
 

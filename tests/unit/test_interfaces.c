@@ -1,7 +1,7 @@
 /* Which interfaces are the boundary, also for kinds of device that a test kernel may lack. */
 #include <stdio.h>
 
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 #include "tests/unit/unit.h"
 
 enum { DEVICES_MAX = 6, ROUTER = 1, UPLINK = 2, ABROAD = 4 };
@@ -62,7 +62,7 @@ static const struct {
 };
 
 static void
-add_device(struct boundary *boundary, uint32_t index, const struct sketch *sketch, bool up)
+add_device(struct interfaces *host, uint32_t index, const struct sketch *sketch, bool up)
 {
 	struct device_state state = {.kind = sketch->kind,
 	    .index = index,
@@ -73,27 +73,27 @@ add_device(struct boundary *boundary, uint32_t index, const struct sketch *sketc
 	struct device *device;
 
 	snprintf(state.name, sizeof state.name, "%s", sketch->name);
-	device = boundary_set_device(boundary, &state);
+	device = interfaces_set_device(host, &state);
 	device->has_gateway = sketch->traits & UPLINK;
 	device->forwards = sketch->traits & ROUTER;
 	if (sketch->traits & ROUTER)
-		boundary_add_address(boundary, index, &(struct addr){ADDR_V4, {10, 1, 0, 1}}, 16);
+		interfaces_add_address(host, index, &(struct addr){ADDR_V4, {10, 1, 0, 1}}, 16);
 }
 
 START_TEST(roles)
 {
-	struct boundary boundary;
+	struct interfaces host;
 	char got[DEVICES_MAX + 1] = "";
 
-	boundary_init(
-	    &boundary, &(struct boundary_choice){rows[_i].only, rows[_i].ignored, rows[_i].guests});
+	interfaces_init(
+	    &host, &(struct interface_choice){rows[_i].only, rows[_i].ignored, rows[_i].guests});
 	for (uint32_t i = (uint32_t)strlen(rows[_i].want); i > 0; i--)
-		add_device(&boundary, i, &rows[_i].devices[i - 1], true);
-	boundary_settle(&boundary, 1);
-	for (size_t i = 0; i < boundary.count; i++)
-		got[i] = "-LIEG"[boundary.devices[i]->role];
+		add_device(&host, i, &rows[_i].devices[i - 1], true);
+	interfaces_settle(&host, 1);
+	for (size_t i = 0; i < host.count; i++)
+		got[i] = "-LIEG"[host.devices[i]->role];
 	ck_assert_msg(strcmp(got, rows[_i].want) == 0, "%s: got %s", rows[_i].why, got);
-	boundary_free(&boundary);
+	interfaces_free(&host);
 }
 END_TEST
 
@@ -101,48 +101,48 @@ static const char *const none[] = {NULL};
 
 START_TEST(unread_frames_keep_their_role)
 {
-	struct boundary boundary;
+	struct interfaces host;
 	struct device *port;
 
-	boundary_init(&boundary, &(struct boundary_choice){none, none, false});
-	add_device(&boundary, 1, &(struct sketch){"docker0", KIND_BRIDGE, 0, 0}, true);
-	add_device(&boundary, 2, &(struct sketch){"v", KIND_VETH, 0, 0}, true);
-	boundary_settle(&boundary, 10);
-	add_device(&boundary, 2, &(struct sketch){"v", KIND_VETH, 1, 0}, true);
-	boundary_settle(&boundary, 20);
-	port = boundary_find(&boundary, 2);
+	interfaces_init(&host, &(struct interface_choice){none, none, false});
+	add_device(&host, 1, &(struct sketch){"docker0", KIND_BRIDGE, 0, 0}, true);
+	add_device(&host, 2, &(struct sketch){"v", KIND_VETH, 0, 0}, true);
+	interfaces_settle(&host, 10);
+	add_device(&host, 2, &(struct sketch){"v", KIND_VETH, 1, 0}, true);
+	interfaces_settle(&host, 20);
+	port = interfaces_find(&host, 2);
 	ck_assert_int_eq(device_role_at(port, 15), DEVICE_EDGE);
 	ck_assert_int_eq(device_role_at(port, 25), DEVICE_INNER);
 
-	add_device(&boundary, 2, &(struct sketch){"v", KIND_VETH, 0, 0}, false);
-	boundary_settle(&boundary, 30);
+	add_device(&host, 2, &(struct sketch){"v", KIND_VETH, 0, 0}, false);
+	interfaces_settle(&host, 30);
 	ck_assert_int_eq(device_role_at(port, 25), DEVICE_INNER);
 	port->gone_at = 40;
-	boundary_forget(&boundary, 35);
-	ck_assert_ptr_eq(boundary_find(&boundary, 2), port);
-	boundary_forget(&boundary, 45);
-	ck_assert_ptr_null(boundary_find(&boundary, 2));
-	boundary_free(&boundary);
+	interfaces_forget(&host, 35);
+	ck_assert_ptr_eq(interfaces_find(&host, 2), port);
+	interfaces_forget(&host, 45);
+	ck_assert_ptr_null(interfaces_find(&host, 2));
+	interfaces_free(&host);
 }
 END_TEST
 
 START_TEST(a_new_name_is_no_escape)
 {
 	static const char *const only[] = {"eth0", "tun*", NULL};
-	struct boundary boundary;
+	struct interfaces host;
 
-	boundary_init(&boundary, &(struct boundary_choice){only, none, false});
-	add_device(&boundary, 1, &(struct sketch)ETH, true);
-	boundary_settle(&boundary, 10);
-	add_device(&boundary, 1, &(struct sketch){"other", KIND_PLAIN, 0, 0}, true);
-	boundary_settle(&boundary, 20);
-	ck_assert_int_eq(boundary_find(&boundary, 1)->role, DEVICE_EDGE);
-	ck_assert(boundary.matched[0] && !boundary.matched[1]);
-	boundary_free(&boundary);
+	interfaces_init(&host, &(struct interface_choice){only, none, false});
+	add_device(&host, 1, &(struct sketch)ETH, true);
+	interfaces_settle(&host, 10);
+	add_device(&host, 1, &(struct sketch){"other", KIND_PLAIN, 0, 0}, true);
+	interfaces_settle(&host, 20);
+	ck_assert_int_eq(interfaces_find(&host, 1)->role, DEVICE_EDGE);
+	ck_assert(host.matched[0] && !host.matched[1]);
+	interfaces_free(&host);
 }
 END_TEST
 
-SUITE(boundary)
+SUITE(interfaces)
 {
 	ADD_ROWS(roles, rows);
 	tcase_add_test(tests, unread_frames_keep_their_role);

@@ -2,8 +2,8 @@
  * Which of the host's interfaces are the boundary. It is told about interfaces, addresses and
  * routes, and does no I/O itself. Where the facts leave a doubt, an interface is a boundary.
  */
-#ifndef SENSOR_LIVE_BOUNDARY_H
-#define SENSOR_LIVE_BOUNDARY_H
+#ifndef SENSOR_LIVE_INTERFACES_H
+#define SENSOR_LIVE_INTERFACES_H
 
 #include "sensor/base/addr.h"
 #include "sensor/base/map.h"
@@ -60,7 +60,7 @@ struct device {
 };
 
 /* Each list holds globs and ends in NULL. */
-struct boundary_choice {
+struct interface_choice {
 	const char *const *only, *const *ignored;
 	bool guests; /* `only` names the host's ends of guests' links */
 };
@@ -72,8 +72,8 @@ struct prefix_log {
 	struct map seen;
 };
 
-struct boundary {
-	struct boundary_choice choice;
+struct interfaces {
+	struct interface_choice choice;
 	bool *matched;           /* for each of choice.only */
 	struct device **devices; /* by rising index */
 	size_t count;
@@ -81,21 +81,21 @@ struct boundary {
 	bool watched_any, ignored_any;
 };
 
-/* The choice's lists must outlast the boundary. */
-void boundary_init(struct boundary *boundary, const struct boundary_choice *choice);
-void boundary_free(struct boundary *boundary);
+/* The choice's lists must outlast `host`. */
+void interfaces_init(struct interfaces *host, const struct interface_choice *choice);
+void interfaces_free(struct interfaces *host);
 /* Also finds an interface that has gone lately, whose last frames may still be unread. */
-struct device *boundary_find(const struct boundary *boundary, uint32_t index);
+struct device *interfaces_find(const struct interfaces *host, uint32_t index);
 
-/* Adds or changes an interface. Roles stay as they are until boundary_settle. */
-struct device *boundary_set_device(struct boundary *boundary, const struct device_state *state);
-void boundary_add_address(
-    struct boundary *boundary, uint32_t index, const struct addr *addr, unsigned bits);
-void boundary_add_own(struct boundary *boundary, const struct addr *addr);
+/* Adds or changes an interface. Roles stay as they are until interfaces_settle. */
+struct device *interfaces_set_device(struct interfaces *host, const struct device_state *state);
+void interfaces_add_address(
+    struct interfaces *host, uint32_t index, const struct addr *addr, unsigned bits);
+void interfaces_add_own(struct interfaces *host, const struct addr *addr);
 /* Gives each interface its role, by what is known at `now`. */
-void boundary_settle(struct boundary *boundary, int64_t now);
+void interfaces_settle(struct interfaces *host, int64_t now);
 /* Frees the interfaces that went before `time`. */
-void boundary_forget(struct boundary *boundary, int64_t time);
+void interfaces_forget(struct interfaces *host, int64_t time);
 
 static inline enum device_role
 device_role_at(const struct device *device, int64_t time)
@@ -110,7 +110,7 @@ device_is_watched(const struct device *device)
 }
 
 /* Whether `addr` is the host's own, or a guest's on the bridge that `inner` is or belongs to. */
-bool boundary_is_local(
-    const struct boundary *boundary, const struct device *inner, const struct addr *addr);
+bool interfaces_is_local(
+    const struct interfaces *host, const struct device *inner, const struct addr *addr);
 
 #endif

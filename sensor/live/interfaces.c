@@ -1,4 +1,4 @@
-#include "sensor/live/boundary.h"
+#include "sensor/live/interfaces.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -38,39 +38,39 @@ log_prefix(struct prefix_log *log, const struct prefix *prefix)
 }
 
 void
-boundary_init(struct boundary *boundary, const struct boundary_choice *choice)
+interfaces_init(struct interfaces *host, const struct interface_choice *choice)
 {
 	size_t count = 0;
 
 	while (choice->only[count] != NULL)
 		count++;
-	*boundary =
-	    (struct boundary){.choice = *choice, .matched = mem_zeroed(count + 1, sizeof(bool))};
+	*host =
+	    (struct interfaces){.choice = *choice, .matched = mem_zeroed(count + 1, sizeof(bool))};
 }
 
 void
-boundary_free(struct boundary *boundary)
+interfaces_free(struct interfaces *host)
 {
-	for (size_t i = 0; i < boundary->count; i++)
-		free(boundary->devices[i]);
-	free(boundary->devices);
-	free(boundary->matched);
-	free(boundary->own.items);
-	free(boundary->neighbours.items);
-	map_free(&boundary->own.seen, NULL);
-	map_free(&boundary->neighbours.seen, NULL);
+	for (size_t i = 0; i < host->count; i++)
+		free(host->devices[i]);
+	free(host->devices);
+	free(host->matched);
+	free(host->own.items);
+	free(host->neighbours.items);
+	map_free(&host->own.seen, NULL);
+	map_free(&host->neighbours.seen, NULL);
 }
 
 /* Where `index` is, or would be put. */
 static size_t
-position_of(const struct boundary *boundary, uint32_t index)
+position_of(const struct interfaces *host, uint32_t index)
 {
-	size_t low = 0, high = boundary->count;
+	size_t low = 0, high = host->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (boundary->devices[middle]->state.index < index)
+		if (host->devices[middle]->state.index < index)
 			low = middle + 1;
 		else
 			high = middle;
@@ -79,27 +79,26 @@ position_of(const struct boundary *boundary, uint32_t index)
 }
 
 struct device *
-boundary_find(const struct boundary *boundary, uint32_t index)
+interfaces_find(const struct interfaces *host, uint32_t index)
 {
-	size_t at = position_of(boundary, index);
+	size_t at = position_of(host, index);
 
-	if (at == boundary->count || boundary->devices[at]->state.index != index)
+	if (at == host->count || host->devices[at]->state.index != index)
 		return NULL;
-	return boundary->devices[at];
+	return host->devices[at];
 }
 
 struct device *
-boundary_set_device(struct boundary *boundary, const struct device_state *state)
+interfaces_set_device(struct interfaces *host, const struct device_state *state)
 {
-	struct device *device = boundary_find(boundary, state->index);
+	struct device *device = interfaces_find(host, state->index);
 
 	if (device == NULL) {
-		size_t at = position_of(boundary, state->index), size = sizeof(struct device *);
+		size_t at = position_of(host, state->index), size = sizeof(struct device *);
 
-		boundary->devices = mem_resize(boundary->devices, boundary->count + 1, size);
-		memmove(boundary->devices + at + 1, boundary->devices + at,
-		    (boundary->count++ - at) * size);
-		device = boundary->devices[at] = mem_zeroed(1, sizeof *device);
+		host->devices = mem_resize(host->devices, host->count + 1, size);
+		memmove(host->devices + at + 1, host->devices + at, (host->count++ - at) * size);
+		device = host->devices[at] = mem_zeroed(1, sizeof *device);
 	} else if (device->gone_at != 0) {
 		/* Another interface under the same index, whose frames may follow unread ones. */
 		*device = (struct device){
@@ -107,7 +106,7 @@ boundary_set_device(struct boundary *boundary, const struct device_state *state)
 	}
 	device->state = *state;
 	/* Once chosen, an interface cannot get away by a new name. */
-	for (const char *const *glob = boundary->choice.only; *glob != NULL; glob++) {
+	for (const char *const *glob = host->choice.only; *glob != NULL; glob++) {
 		device->named |= strcmp(*glob, state->name) == 0;
 		device->chosen |= device->named || fnmatch(*glob, state->name, 0) == 0;
 	}
@@ -115,11 +114,11 @@ boundary_set_device(struct boundary *boundary, const struct device_state *state)
 }
 
 void
-boundary_add_own(struct boundary *boundary, const struct addr *addr)
+interfaces_add_own(struct interfaces *host, const struct addr *addr)
 {
 	struct prefix single = prefix_of(addr, 128);
 
-	log_prefix(&boundary->own, &single);
+	log_prefix(&host->own, &single);
 }
 
 static bool
@@ -132,14 +131,14 @@ is_first_in(const struct prefix *network, const struct addr *addr)
 }
 
 void
-boundary_add_address(
-    struct boundary *boundary, uint32_t index, const struct addr *addr, unsigned bits)
+interfaces_add_address(
+    struct interfaces *host, uint32_t index, const struct addr *addr, unsigned bits)
 {
-	struct device *device = boundary_find(boundary, index);
+	struct device *device = interfaces_find(host, index);
 	struct prefix network = prefix_of(addr, bits);
 
-	if (!boundary->choice.guests)
-		boundary_add_own(boundary, addr);
+	if (!host->choice.guests)
+		interfaces_add_own(host, addr);
 	if (device == NULL)
 		return;
 	device->is_gateway |= is_first_in(&network, addr);
@@ -151,9 +150,9 @@ boundary_add_address(
 }
 
 static struct device *
-master_of(const struct boundary *boundary, const struct device *device)
+master_of(const struct interfaces *host, const struct device *device)
 {
-	return boundary_find(boundary, device->state.master);
+	return interfaces_find(host, device->state.master);
 }
 
 static bool
@@ -163,11 +162,11 @@ can_hold_guest(const struct device *device)
 }
 
 static bool
-has_other_way_out(const struct boundary *boundary)
+has_other_way_out(const struct interfaces *host)
 {
-	for (size_t i = 0; i < boundary->count; i++) {
-		const struct device *device = boundary->devices[i];
-		const struct device *master = master_of(boundary, device);
+	for (size_t i = 0; i < host->count; i++) {
+		const struct device *device = host->devices[i];
+		const struct device *master = master_of(host, device);
 		enum device_kind kind = device->state.kind;
 
 		if ((device->was_up || device->state.up) && kind != KIND_LOOPBACK &&
@@ -183,179 +182,179 @@ has_other_way_out(const struct boundary *boundary)
  * either its name is a manager's, or the host is its router towards some other interface.
  */
 static void
-find_guest_bridges(struct boundary *boundary)
+find_guest_bridges(struct interfaces *host)
 {
-	for (size_t i = 0; i < boundary->count; i++) {
-		struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		struct device *device = host->devices[i];
 
 		device->guests_only = device->state.kind == KIND_BRIDGE && !device->has_gateway &&
 		    !device->named &&
 		    ((device->forwards && device->is_gateway) ||
 		        matches_any(guest_bridge_names, device->state.name));
 	}
-	for (size_t i = 0; i < boundary->count; i++) {
-		const struct device *port = boundary->devices[i];
-		struct device *master = master_of(boundary, port);
+	for (size_t i = 0; i < host->count; i++) {
+		const struct device *port = host->devices[i];
+		struct device *master = master_of(host, port);
 
 		if (master != NULL && port->gone_at == 0 && !can_hold_guest(port))
 			master->guests_only = false;
 	}
-	if (has_other_way_out(boundary))
+	if (has_other_way_out(host))
 		return;
-	for (size_t i = 0; i < boundary->count; i++)
-		boundary->devices[i]->guests_only &=
-		    matches_any(guest_bridge_names, boundary->devices[i]->state.name);
+	for (size_t i = 0; i < host->count; i++)
+		host->devices[i]->guests_only &=
+		    matches_any(guest_bridge_names, host->devices[i]->state.name);
 }
 
 /* Here and below, what is said of a bridge or bond holds for its ports. */
 static bool
-is_ignored(const struct boundary *boundary, const struct device *device)
+is_ignored(const struct interfaces *host, const struct device *device)
 {
 	for (int i = 0; i < STACK_DEPTH_MAX && device != NULL; i++) {
-		if (matches_any(boundary->choice.ignored, device->state.name))
+		if (matches_any(host->choice.ignored, device->state.name))
 			return true;
-		device = master_of(boundary, device);
+		device = master_of(host, device);
 	}
 	return false;
 }
 
 static bool
-is_chosen(const struct boundary *boundary, const struct device *device)
+is_chosen(const struct interfaces *host, const struct device *device)
 {
 	for (int i = 0; i < STACK_DEPTH_MAX && device != NULL; i++) {
 		if (device->chosen)
 			return true;
-		device = master_of(boundary, device);
+		device = master_of(host, device);
 	}
-	return boundary->choice.only[0] == NULL;
+	return host->choice.only[0] == NULL;
 }
 
 static bool
-is_inner(const struct boundary *boundary, const struct device *device)
+is_inner(const struct interfaces *host, const struct device *device)
 {
-	const struct device *master = master_of(boundary, device);
+	const struct device *master = master_of(host, device);
 
-	return !boundary->choice.guests && !device->named &&
+	return !host->choice.guests && !device->named &&
 	    (device->guests_only || (master != NULL && master->guests_only));
 }
 
 /* Whether its traffic is to be judged, be it on another device. */
 static bool
-is_wanted(const struct boundary *boundary, const struct device *device)
+is_wanted(const struct interfaces *host, const struct device *device)
 {
-	return device->state.kind != KIND_LOOPBACK && is_chosen(boundary, device) &&
-	    !is_ignored(boundary, device) && !is_inner(boundary, device);
+	return device->state.kind != KIND_LOOPBACK && is_chosen(host, device) &&
+	    !is_ignored(host, device) && !is_inner(host, device);
 }
 
 /* Frames count on the lowest device, which also sends those that were put straight onto it. */
 static bool
-is_seen_below(const struct boundary *boundary, const struct device *device)
+is_seen_below(const struct interfaces *host, const struct device *device)
 {
 	if (device->state.kind == KIND_BRIDGE || device->state.kind == KIND_RELAY)
 		return true;
 	if (device->state.kind == KIND_TUNNEL)
-		return !device->state.reaches_out && boundary->choice.only[0] == NULL;
+		return !device->state.reaches_out && host->choice.only[0] == NULL;
 	for (int i = 0; i < STACK_DEPTH_MAX; i++) {
 		if (device->state.kind != KIND_UPPER || device->state.reaches_out ||
-		    (device = boundary_find(boundary, device->state.lower)) == NULL)
+		    (device = interfaces_find(host, device->state.lower)) == NULL)
 			return false;
-		if (is_wanted(boundary, device))
+		if (is_wanted(host, device))
 			return true;
 	}
 	return false;
 }
 
 static enum device_role
-role_of(const struct boundary *boundary, const struct device *device)
+role_of(const struct interfaces *host, const struct device *device)
 {
-	bool watched = is_wanted(boundary, device) && !is_seen_below(boundary, device);
+	bool watched = is_wanted(host, device) && !is_seen_below(host, device);
 
-	if (boundary->choice.guests)
+	if (host->choice.guests)
 		return watched && (device->chosen || can_hold_guest(device)) ? DEVICE_GUEST
 		                                                             : DEVICE_SKIPPED;
 	if (watched)
 		return DEVICE_EDGE;
-	if (is_ignored(boundary, device))
+	if (is_ignored(host, device))
 		return DEVICE_SKIPPED;
 	if (device->state.kind == KIND_LOOPBACK)
 		return DEVICE_LOOPBACK;
-	return is_inner(boundary, device) ? DEVICE_INNER : DEVICE_SKIPPED;
+	return is_inner(host, device) ? DEVICE_INNER : DEVICE_SKIPPED;
 }
 
 static void
-note_wanted(struct boundary *boundary, struct device *device)
+note_wanted(struct interfaces *host, struct device *device)
 {
-	struct device *master = master_of(boundary, device);
-	struct device *lower = boundary_find(boundary, device->state.lower);
+	struct device *master = master_of(host, device);
+	struct device *lower = interfaces_find(host, device->state.lower);
 
 	device->carries_others |= master != NULL;
 	if (device->state.kind == KIND_UPPER && lower != NULL)
 		lower->carries_others = true;
-	for (size_t i = 0; boundary->choice.only[i] != NULL; i++)
-		boundary->matched[i] |= strcmp(boundary->choice.only[i], device->state.name) == 0 ||
-		    fnmatch(boundary->choice.only[i], device->state.name, 0) == 0;
+	for (size_t i = 0; host->choice.only[i] != NULL; i++)
+		host->matched[i] |= strcmp(host->choice.only[i], device->state.name) == 0 ||
+		    fnmatch(host->choice.only[i], device->state.name, 0) == 0;
 	device->on_watched_link = true;
 	if (master != NULL)
 		master->on_watched_link = true;
 }
 
 static void
-assign_role(struct boundary *boundary, struct device *device, int64_t now)
+assign_role(struct interfaces *host, struct device *device, int64_t now)
 {
-	enum device_role role = role_of(boundary, device);
+	enum device_role role = role_of(host, device);
 
 	/* The change came at some time before now, so unread frames may be from before it. */
 	if (device->was_up && device->role == DEVICE_EDGE && role != DEVICE_EDGE)
 		device->edge_until = now;
 	device->role = role;
 	device->was_up |= device->state.up;
-	boundary->watched_any |= device_is_watched(device);
-	boundary->ignored_any |=
-	    device->was_up && device->state.kind != KIND_LOOPBACK && is_ignored(boundary, device);
-	if (is_wanted(boundary, device))
-		note_wanted(boundary, device);
+	host->watched_any |= device_is_watched(device);
+	host->ignored_any |=
+	    device->was_up && device->state.kind != KIND_LOOPBACK && is_ignored(host, device);
+	if (is_wanted(host, device))
+		note_wanted(host, device);
 }
 
 void
-boundary_settle(struct boundary *boundary, int64_t now)
+interfaces_settle(struct interfaces *host, int64_t now)
 {
-	find_guest_bridges(boundary);
+	find_guest_bridges(host);
 	/* An interface is taken apart once it is down, and its last frames are read after that. */
-	for (size_t i = 0; i < boundary->count; i++) {
-		struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		struct device *device = host->devices[i];
 
 		if (device->gone_at == 0 && (device->state.up || !device->was_up))
-			assign_role(boundary, device, now);
+			assign_role(host, device, now);
 	}
-	for (size_t i = 0; i < boundary->count; i++) {
-		const struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		const struct device *device = host->devices[i];
 
 		for (size_t k = 0; device->on_watched_link && k < device->prefix_count; k++)
-			log_prefix(&boundary->neighbours, &device->prefixes[k]);
+			log_prefix(&host->neighbours, &device->prefixes[k]);
 	}
 }
 
 void
-boundary_forget(struct boundary *boundary, int64_t time)
+interfaces_forget(struct interfaces *host, int64_t time)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < boundary->count; i++) {
-		struct device *device = boundary->devices[i];
+	for (size_t i = 0; i < host->count; i++) {
+		struct device *device = host->devices[i];
 
 		if (device->gone_at != 0 && device->gone_at < time)
 			free(device);
 		else
-			boundary->devices[kept++] = device;
+			host->devices[kept++] = device;
 	}
-	boundary->count = kept;
+	host->count = kept;
 }
 
 bool
-boundary_is_local(
-    const struct boundary *boundary, const struct device *inner, const struct addr *addr)
+interfaces_is_local(
+    const struct interfaces *host, const struct device *inner, const struct addr *addr)
 {
-	const struct device *bridge = master_of(boundary, inner);
+	const struct device *bridge = master_of(host, inner);
 	struct prefix single;
 
 	if (addr->family == ADDR_NONE)
@@ -366,5 +365,5 @@ boundary_is_local(
 		if (prefix_contains(&bridge->prefixes[i], addr))
 			return true;
 	single = prefix_of(addr, 128);
-	return map_find(&boundary->own.seen, &single, sizeof single) != NULL;
+	return map_find(&host->own.seen, &single, sizeof single) != NULL;
 }
