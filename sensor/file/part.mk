@@ -1,5 +1,4 @@
 libsensor_a_SOURCES += \
-	sensor/file/boundary.c sensor/file/boundary.h \
 	sensor/file/capture.c sensor/file/capture.h \
 	sensor/file/capture_set.c sensor/file/capture_set.h \
 	sensor/file/census.c sensor/file/census.h \
@@ -10,6 +9,7 @@ libsensor_a_SOURCES += \
 	sensor/file/pcapng.c sensor/file/pcapng.h \
 	sensor/file/pcapng_writer.c sensor/file/pcapng_writer.h \
 	sensor/file/placement.c sensor/file/placement.h \
+	sensor/file/placer.c sensor/file/placer.h \
 	sensor/file/printable.h \
 	sensor/file/source.c sensor/file/source.h \
 	sensor/file/stations.c sensor/file/stations.h

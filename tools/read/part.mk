@@ -1,5 +1,5 @@
 libtools_a_SOURCES += \
-	tools/read/coverage.c tools/read/coverage.h \
+	tools/read/describe.c tools/read/describe.h \
 	tools/read/read.c
 
 EXTRA_DIST += tests/support/wire.py

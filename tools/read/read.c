@@ -6,7 +6,7 @@
 #include "sensor/file/interleave.h"
 #include "tools/cli/term.h"
 #include "tools/commands.h"
-#include "tools/read/coverage.h"
+#include "tools/read/describe.h"
 #include "tools/record/recorder.h"
 
 enum { FRAMES_PER_CHECK = 4096 };
@@ -16,7 +16,7 @@ struct reading {
 	size_t given_count;
 	struct capture_set set;
 	char *source;
-	struct boundary *boundary;
+	struct placer *placer;
 	struct recorder *recorder;
 	size_t locals_announced; /* to the pipeline */
 	struct progress survey_bar;
@@ -56,7 +56,7 @@ on_dropped(void *context, uint64_t count, const char *detail)
 }
 
 static void
-on_boundary_gap(void *context, const char *kind, uint64_t count, const char *detail)
+on_placer_gap(void *context, const char *kind, uint64_t count, const char *detail)
 {
 	recorder_gap(((struct reading *)context)->recorder, kind, count, detail);
 }
@@ -71,7 +71,7 @@ on_survey_progress(void *context, uint64_t done, uint64_t total)
 static void
 on_inferred(void *context, const struct locals *locals)
 {
-	char *addresses = coverage_of_locals(locals);
+	char *addresses = describe_locals(locals);
 
 	(void)context;
 	term_note("taking %s for the local host, the only one in every conversation; --local "
@@ -94,7 +94,7 @@ parse_locals(struct reading *reading, const struct args *args, struct error *err
 	return 0;
 }
 
-/* The boundary may work the addresses out at any frame. */
+/* The placer may work the addresses out at any frame. */
 static void
 announce_locals(struct reading *reading, const struct locals *locals)
 {
@@ -106,7 +106,7 @@ announce_locals(struct reading *reading, const struct locals *locals)
 static int
 feed_frames(struct reading *reading, struct interleave *pass, struct error *err)
 {
-	const struct locals *locals = boundary_locals(reading->boundary);
+	const struct locals *locals = placer_locals(reading->placer);
 	struct progress bar = {.label = "Reading"};
 	const struct capture_record *record;
 	uint64_t count = 0;
@@ -117,7 +117,7 @@ feed_frames(struct reading *reading, struct interleave *pass, struct error *err)
 		enum passage passage;
 
 		packet_decode(&record->frame, &packet);
-		if (boundary_decide(reading->boundary, record, &packet, &passage, err) < 0)
+		if (placer_decide(reading->placer, record, &packet, &passage, err) < 0)
 			return -1;
 		announce_locals(reading, locals);
 		recorder_feed(reading->recorder, &record->frame, &packet, passage);
@@ -151,8 +151,8 @@ record_run(struct reading *reading, struct error *err)
 	result = feed_frames(reading, pass, err);
 	interleave_free(pass);
 	term_status_clear();
-	boundary_finish(reading->boundary);
-	coverage = coverage_of_read(&reading->set, reading->boundary);
+	placer_finish(reading->placer);
+	coverage = describe_coverage(&reading->set, reading->placer);
 	recorder_set_coverage(reading->recorder, coverage);
 	free(coverage);
 	return result;
@@ -160,7 +160,7 @@ record_run(struct reading *reading, struct error *err)
 
 /* All that can be checked is checked before the run is stored, so a mistake leaves none behind. */
 static int
-prepare(struct reading *reading, const struct args *args, const struct boundary_listener *listener,
+prepare(struct reading *reading, const struct args *args, const struct placer_listener *listener,
     struct error *err)
 {
 	if (parse_locals(reading, args, err) < 0)
@@ -172,11 +172,11 @@ prepare(struct reading *reading, const struct args *args, const struct boundary_
 	interrupted = 0;
 	catch_once(SIGINT);
 	catch_once(SIGTERM);
-	reading->boundary =
-	    boundary_new(&reading->set, reading->given_locals, reading->given_count, listener, err);
-	if (reading->boundary == NULL)
+	reading->placer =
+	    placer_new(&reading->set, reading->given_locals, reading->given_count, listener, err);
+	if (reading->placer == NULL)
 		return -1;
-	reading->source = coverage_of_files(&reading->set);
+	reading->source = describe_files(&reading->set);
 	reading->recorder = recorder_open(
 	    args, &(struct recorder_setup){.source = reading->source, .summary = stdout}, err);
 	return reading->recorder != NULL ? 0 : -1;
@@ -186,8 +186,8 @@ static int
 run_read(const struct args *args)
 {
 	struct reading reading = {.survey_bar.label = "Surveying"};
-	const struct boundary_listener listener = {
-	    &reading, on_survey_progress, on_inferred, on_boundary_gap};
+	const struct placer_listener listener = {
+	    &reading, on_survey_progress, on_inferred, on_placer_gap};
 	struct error err;
 	int status;
 
@@ -199,7 +199,7 @@ run_read(const struct args *args)
 	} else {
 		status = recorder_finish(reading.recorder);
 	}
-	boundary_free(reading.boundary);
+	placer_free(reading.placer);
 	capture_set_free(&reading.set);
 	free(reading.source);
 	free(reading.given_locals);

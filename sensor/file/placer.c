@@ -1,4 +1,4 @@
-#include "sensor/file/boundary.h"
+#include "sensor/file/placer.h"
 
 #include <stdlib.h>
 
@@ -9,14 +9,14 @@
 
 enum { FRAMES_PER_PROGRESS = 4096 };
 
-struct boundary {
+struct placer {
 	const struct capture_set *set;
-	const struct boundary_listener *listener;
+	const struct placer_listener *listener;
 	struct locals locals;
 	struct stations *stations;
 	bool surveyed, census_taken;
 	bool has_wire_frames; /* set by the survey: frames of a real interface, not of pflog */
-	struct boundary_tally tally;
+	struct placer_tally tally;
 	uint64_t pflog_passes;
 	/* Of the frames with one local end: whether the file bears --local out. */
 	uint64_t confirmed, contradicted;
@@ -25,26 +25,26 @@ struct boundary {
 };
 
 /* Returns false once it has seen enough. */
-typedef bool visitor(struct boundary *boundary, void *context, const struct capture_record *record,
+typedef bool visitor(struct placer *placer, void *context, const struct capture_record *record,
     const struct packet *packet);
 
 /* A pass of its own over the set. Damage is left for the caller's pass to report. */
 static int
-scan(struct boundary *boundary, visitor *visit, void *context, struct error *err)
+scan(struct placer *placer, visitor *visit, void *context, struct error *err)
 {
-	const struct boundary_listener *listener = boundary->listener;
-	struct interleave *pass = interleave_new(boundary->set, NULL);
+	const struct placer_listener *listener = placer->listener;
+	struct interleave *pass = interleave_new(placer->set, NULL);
 	const struct capture_record *record;
 	struct packet packet;
 	int got;
 
 	for (uint64_t count = 1; (got = interleave_next(pass, &record, err)) > 0; count++) {
 		packet_decode(&record->frame, &packet);
-		if (!visit(boundary, context, record, &packet))
+		if (!visit(placer, context, record, &packet))
 			break;
 		if (count % FRAMES_PER_PROGRESS == 0 &&
 		    !listener->progress(
-		        listener->context, interleave_progress(pass), boundary->set->size)) {
+		        listener->context, interleave_progress(pass), placer->set->size)) {
 			got =
 			    error_set(err, "interrupted while looking for the local host's frames");
 			break;
@@ -55,29 +55,29 @@ scan(struct boundary *boundary, visitor *visit, void *context, struct error *err
 }
 
 static bool
-visit_for_stations(struct boundary *boundary, void *context, const struct capture_record *record,
+visit_for_stations(struct placer *placer, void *context, const struct capture_record *record,
     const struct packet *packet)
 {
-	struct placement placement = placement_of(&boundary->locals, record, packet);
+	struct placement placement = placement_of(&placer->locals, record, packet);
 
 	(void)context;
 	if (record->frame.link_type != LINK_PFLOG && placement.ground != GROUND_LOOPBACK &&
 	    !(record->marked && record->passage == PASSAGE_LOOPBACK))
-		boundary->has_wire_frames = true;
-	stations_learn(boundary->stations, &boundary->locals, packet, placement);
-	stations_survey(boundary->stations, record, packet, placement);
+		placer->has_wire_frames = true;
+	stations_learn(placer->stations, &placer->locals, packet, placement);
+	stations_survey(placer->stations, record, packet, placement);
 	return true;
 }
 
 static int
-survey(struct boundary *boundary, struct error *err)
+survey(struct placer *placer, struct error *err)
 {
-	if (boundary->surveyed)
+	if (placer->surveyed)
 		return 0;
-	boundary->surveyed = true;
-	if (scan(boundary, visit_for_stations, NULL, err) < 0)
+	placer->surveyed = true;
+	if (scan(placer, visit_for_stations, NULL, err) < 0)
 		return -1;
-	stations_conclude(boundary->stations);
+	stations_conclude(placer->stations);
 	return 0;
 }
 
@@ -87,10 +87,10 @@ struct census_scan {
 };
 
 static bool
-visit_for_census(struct boundary *boundary, void *context, const struct capture_record *record,
+visit_for_census(struct placer *placer, void *context, const struct capture_record *record,
     const struct packet *packet)
 {
-	struct placement placement = placement_of(&boundary->locals, record, packet);
+	struct placement placement = placement_of(&placer->locals, record, packet);
 	struct census_scan *state = context;
 
 	state->has_direction |=
@@ -114,21 +114,21 @@ refuse_unclear_host(const struct census *census, struct error *err)
 
 /* With no host to be found, it fails only if the file gives no frame a direction either. */
 static int
-infer_locals(struct boundary *boundary, struct error *err)
+infer_locals(struct placer *placer, struct error *err)
 {
 	struct census_scan state = {.census = census_new()};
-	int result = scan(boundary, visit_for_census, &state, err);
-	struct locals *locals = &boundary->locals;
+	int result = scan(placer, visit_for_census, &state, err);
+	struct locals *locals = &placer->locals;
 
-	boundary->census_taken = true;
+	placer->census_taken = true;
 	locals->prefixes =
 	    mem_resize(locals->prefixes, CENSUS_LOCALS_MAX, sizeof *locals->prefixes);
 	if (result == 0)
 		locals->count = census_find_host(state.census, locals->prefixes);
 	if (locals->count > 0) {
 		locals->inferred = true;
-		boundary->surveyed = false;
-		boundary->listener->inferred(boundary->listener->context, locals);
+		placer->surveyed = false;
+		placer->listener->inferred(placer->listener->context, locals);
 	} else if (result == 0 && !state.has_direction) {
 		result = refuse_unclear_host(state.census, err);
 	}
@@ -137,24 +137,24 @@ infer_locals(struct boundary *boundary, struct error *err)
 }
 
 static bool
-visit_for_first_ground(struct boundary *boundary, void *context,
-    const struct capture_record *record, const struct packet *packet)
+visit_for_first_ground(struct placer *placer, void *context, const struct capture_record *record,
+    const struct packet *packet)
 {
 	enum ground *ground = context;
 
-	*ground = placement_of(&boundary->locals, record, packet).ground;
+	*ground = placement_of(&placer->locals, record, packet).ground;
 	return *ground == GROUND_LOOPBACK;
 }
 
 /* Drops from the list each prefix that the packet matches. */
 static bool
-visit_for_matches(struct boundary *boundary, void *context, const struct capture_record *record,
+visit_for_matches(struct placer *placer, void *context, const struct capture_record *record,
     const struct packet *packet)
 {
 	struct locals *unmatched = context;
 	size_t kept = 0;
 
-	(void)boundary, (void)record;
+	(void)placer, (void)record;
 	for (size_t i = 0; i < unmatched->count; i++)
 		if (!prefix_contains(&unmatched->prefixes[i], &packet->src) &&
 		    !prefix_contains(&unmatched->prefixes[i], &packet->dst))
@@ -164,13 +164,13 @@ visit_for_matches(struct boundary *boundary, void *context, const struct capture
 }
 
 static int
-refuse_unmatched(struct boundary *boundary, const struct prefix *prefix, struct error *err)
+refuse_unmatched(struct placer *placer, const struct prefix *prefix, struct error *err)
 {
 	struct census_scan state = {.census = census_new()};
 	char text[PREFIX_TEXT_SIZE], *likeliest;
-	bool is_empty = boundary->set->files[boundary->set->count - 1].first_time < 0;
+	bool is_empty = placer->set->files[placer->set->count - 1].first_time < 0;
 
-	if (scan(boundary, visit_for_census, &state, err) == 0) {
+	if (scan(placer, visit_for_census, &state, err) == 0) {
 		likeliest = census_likeliest(state.census);
 		error_set(err, "--local %s matches no packet%s%s", prefix_format(prefix, text),
 		    is_empty                 ? ": the capture holds none"
@@ -185,66 +185,66 @@ refuse_unmatched(struct boundary *boundary, const struct prefix *prefix, struct 
 
 /* Each scan here usually ends within a few frames. */
 static int
-check_direction_is_known(struct boundary *boundary, struct error *err)
+check_direction_is_known(struct placer *placer, struct error *err)
 {
-	struct locals unmatched = boundary->locals;
+	struct locals unmatched = placer->locals;
 	enum ground first = GROUND_LOOPBACK;
 	int result;
 
 	if (unmatched.count == 0) {
-		result = scan(boundary, visit_for_first_ground, &first, err);
-		return result == 0 && first == GROUND_NONE ? infer_locals(boundary, err) : result;
+		result = scan(placer, visit_for_first_ground, &first, err);
+		return result == 0 && first == GROUND_NONE ? infer_locals(placer, err) : result;
 	}
 	unmatched.prefixes =
 	    mem_copy(unmatched.prefixes, unmatched.count * sizeof *unmatched.prefixes);
-	result = scan(boundary, visit_for_matches, &unmatched, err);
+	result = scan(placer, visit_for_matches, &unmatched, err);
 	if (result == 0 && unmatched.count > 0)
-		result = refuse_unmatched(boundary, &unmatched.prefixes[0], err);
+		result = refuse_unmatched(placer, &unmatched.prefixes[0], err);
 	free(unmatched.prefixes);
 	return result;
 }
 
-struct boundary *
-boundary_new(const struct capture_set *set, const struct prefix *prefixes, size_t count,
-    const struct boundary_listener *listener, struct error *err)
+struct placer *
+placer_new(const struct capture_set *set, const struct prefix *prefixes, size_t count,
+    const struct placer_listener *listener, struct error *err)
 {
-	struct boundary *boundary = mem_alloc(sizeof *boundary);
+	struct placer *placer = mem_alloc(sizeof *placer);
 
-	*boundary = (struct boundary){.set = set, .listener = listener, .stations = stations_new()};
+	*placer = (struct placer){.set = set, .listener = listener, .stations = stations_new()};
 	if (count > 0)
-		boundary->locals = (struct locals){
+		placer->locals = (struct locals){
 		    .prefixes = mem_copy(prefixes, count * sizeof *prefixes), .count = count};
-	if (check_direction_is_known(boundary, err) < 0) {
-		boundary_free(boundary);
+	if (check_direction_is_known(placer, err) < 0) {
+		placer_free(placer);
 		return NULL;
 	}
-	return boundary;
+	return placer;
 }
 
 static void
-place(struct boundary *boundary, const struct capture_record *record, const struct packet *packet,
+place(struct placer *placer, const struct capture_record *record, const struct packet *packet,
     struct placement *out)
 {
-	*out = placement_of(&boundary->locals, record, packet);
-	stations_learn(boundary->stations, &boundary->locals, packet, *out);
+	*out = placement_of(&placer->locals, record, packet);
+	stations_learn(placer->stations, &placer->locals, packet, *out);
 	if (out->ground == GROUND_NONE &&
-	    (out->passage = stations_place(boundary->stations, packet)) != PASSAGE_UNKNOWN)
+	    (out->passage = stations_place(placer->stations, packet)) != PASSAGE_UNKNOWN)
 		out->ground = GROUND_MAC;
 }
 
 /* Tries each remedy that has not been tried yet, the cheaper first. */
 static int
-place_with_survey(struct boundary *boundary, const struct capture_record *record,
+place_with_survey(struct placer *placer, const struct capture_record *record,
     const struct packet *packet, struct placement *out, struct error *err)
 {
-	for (place(boundary, record, packet, out); out->ground == GROUND_NONE;
-	     place(boundary, record, packet, out)) {
+	for (place(placer, record, packet, out); out->ground == GROUND_NONE;
+	     place(placer, record, packet, out)) {
 		int result;
 
-		if (!boundary->surveyed && packet->link.src_mac != NULL)
-			result = survey(boundary, err);
-		else if (boundary->locals.count == 0 && !boundary->census_taken)
-			result = infer_locals(boundary, err);
+		if (!placer->surveyed && packet->link.src_mac != NULL)
+			result = survey(placer, err);
+		else if (placer->locals.count == 0 && !placer->census_taken)
+			result = infer_locals(placer, err);
 		else
 			break;
 		if (result < 0)
@@ -255,45 +255,45 @@ place_with_survey(struct boundary *boundary, const struct capture_record *record
 
 /* --local has the last word, but a frame that it takes for inbound is never judged. */
 static void
-cross_check(struct boundary *boundary, const struct capture_record *record,
-    const struct packet *packet, enum passage passage)
+cross_check(struct placer *placer, const struct capture_record *record, const struct packet *packet,
+    enum passage passage)
 {
 	enum direction stated = stated_direction(record, packet);
 	bool inbound = passage == PASSAGE_IN;
 
 	if (stated != DIRECTION_UNKNOWN) {
-		boundary->confirmed += inbound == (stated == DIRECTION_IN);
-		boundary->contradicted += inbound != (stated == DIRECTION_IN);
-		boundary->leaving_by_file += inbound && stated == DIRECTION_OUT;
+		placer->confirmed += inbound == (stated == DIRECTION_IN);
+		placer->contradicted += inbound != (stated == DIRECTION_IN);
+		placer->leaving_by_file += inbound && stated == DIRECTION_OUT;
 	} else if (inbound) {
-		stated = stations_direction(boundary->stations, packet);
-		boundary->arriving_by_mac += stated == DIRECTION_IN;
-		boundary->leaving_by_mac += stated == DIRECTION_OUT;
+		stated = stations_direction(placer->stations, packet);
+		placer->arriving_by_mac += stated == DIRECTION_IN;
+		placer->leaving_by_mac += stated == DIRECTION_OUT;
 	}
 }
 
 int
-boundary_decide(struct boundary *boundary, const struct capture_record *record,
+placer_decide(struct placer *placer, const struct capture_record *record,
     const struct packet *packet, enum passage *out, struct error *err)
 {
-	struct boundary_tally *tally = &boundary->tally;
+	struct placer_tally *tally = &placer->tally;
 	struct placement placement;
 
-	if (place_with_survey(boundary, record, packet, &placement, err) < 0)
+	if (place_with_survey(placer, record, packet, &placement, err) < 0)
 		return -1;
 	if (record->frame.link_type == LINK_PFLOG) {
-		if (survey(boundary, err) < 0)
+		if (survey(placer, err) < 0)
 			return -1;
 		tally->pflog++;
-		boundary->pflog_passes +=
+		placer->pflog_passes +=
 		    placement.passage == PASSAGE_OUT || placement.passage == PASSAGE_UNKNOWN;
 		/* The interface's capture holds the same packet. */
-		if (placement.ground == GROUND_PFLOG && boundary->has_wire_frames)
+		if (placement.ground == GROUND_PFLOG && placer->has_wire_frames)
 			placement.passage = PASSAGE_FOREIGN;
 	} else if (placement.ground == GROUND_ADDRESS && placement.passage == PASSAGE_LOOPBACK) {
 		tally->between_locals++;
 	} else if (placement.ground == GROUND_ADDRESS) {
-		cross_check(boundary, record, packet, placement.passage);
+		cross_check(placer, record, packet, placement.passage);
 	} else if (placement.passage == PASSAGE_FOREIGN) {
 		tally->foreign++;
 	}
@@ -305,27 +305,27 @@ boundary_decide(struct boundary *boundary, const struct capture_record *record,
 
 /* An interface's capture may be empty because pf let nothing out. */
 static bool
-is_pflog_alone(const struct boundary *boundary)
+is_pflog_alone(const struct placer *placer)
 {
-	if (boundary->tally.pflog == 0 || boundary->has_wire_frames)
+	if (placer->tally.pflog == 0 || placer->has_wire_frames)
 		return false;
-	for (size_t i = 0; i < boundary->set->count && boundary->pflog_passes == 0; i++)
-		if (boundary->set->files[i].is_empty_wire_capture)
+	for (size_t i = 0; i < placer->set->count && placer->pflog_passes == 0; i++)
+		if (placer->set->files[i].is_empty_wire_capture)
 			return false;
 	return true;
 }
 
 void
-boundary_finish(const struct boundary *boundary)
+placer_finish(const struct placer *placer)
 {
-	const struct boundary_listener *listener = boundary->listener;
-	uint64_t by_file = boundary->tally.by_ground[GROUND_FILE];
-	bool reversed = boundary->contradicted > boundary->confirmed;
+	const struct placer_listener *listener = placer->listener;
+	uint64_t by_file = placer->tally.by_ground[GROUND_FILE];
+	bool reversed = placer->contradicted > placer->confirmed;
 	/* Generated and anonymised captures may have one pair of MAC addresses on every frame. */
-	uint64_t disguised = (reversed ? 0 : boundary->leaving_by_file) +
-	    (boundary->arriving_by_mac > 0 ? boundary->leaving_by_mac : 0);
+	uint64_t disguised = (reversed ? 0 : placer->leaving_by_file) +
+	    (placer->arriving_by_mac > 0 ? placer->leaving_by_mac : 0);
 
-	if (is_pflog_alone(boundary))
+	if (is_pflog_alone(placer))
 		listener->gap(listener->context, "pflog-alone", 1,
 		    "pf logs only some packets; read the log together with a capture of the "
 		    "interface");
@@ -341,23 +341,23 @@ boundary_finish(const struct boundary *boundary)
 }
 
 const struct locals *
-boundary_locals(const struct boundary *boundary)
+placer_locals(const struct placer *placer)
 {
-	return &boundary->locals;
+	return &placer->locals;
 }
 
-const struct boundary_tally *
-boundary_tally(const struct boundary *boundary)
+const struct placer_tally *
+placer_tally(const struct placer *placer)
 {
-	return &boundary->tally;
+	return &placer->tally;
 }
 
 void
-boundary_free(struct boundary *boundary)
+placer_free(struct placer *placer)
 {
-	if (boundary == NULL)
+	if (placer == NULL)
 		return;
-	stations_free(boundary->stations);
-	free(boundary->locals.prefixes);
-	free(boundary);
+	stations_free(placer->stations);
+	free(placer->locals.prefixes);
+	free(placer);
 }

@@ -1,4 +1,4 @@
-#include "tools/read/coverage.h"
+#include "tools/read/describe.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 enum { FILES_NAMED = 8 };
 
 char *
-coverage_of_locals(const struct locals *locals)
+describe_locals(const struct locals *locals)
 {
 	struct buffer text = {0};
 	char prefix[PREFIX_TEXT_SIZE];
@@ -21,7 +21,7 @@ coverage_of_locals(const struct locals *locals)
 }
 
 char *
-coverage_of_files(const struct capture_set *set)
+describe_files(const struct capture_set *set)
 {
 	struct buffer text = {0};
 
@@ -41,11 +41,11 @@ add_count(struct buffer *text, uint64_t count, const char *what)
 }
 
 char *
-coverage_of_read(const struct capture_set *set, const struct boundary *boundary)
+describe_coverage(const struct capture_set *set, const struct placer *placer)
 {
-	const struct boundary_tally *tally = boundary_tally(boundary);
-	const struct locals *locals = boundary_locals(boundary);
-	char *files = coverage_of_files(set), *addresses = coverage_of_locals(locals);
+	const struct placer_tally *tally = placer_tally(placer);
+	const struct locals *locals = placer_locals(placer);
+	char *files = describe_files(set), *addresses = describe_locals(locals);
 	struct buffer text = {0};
 
 	buffer_printf(&text, "the frames in %s", files);
