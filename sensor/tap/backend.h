@@ -4,7 +4,7 @@
 
 #include <libnftnl/rule.h>
 
-#include "sensor/tap/netlink.h"
+#include "sensor/tap/nlsocket.h"
 #include "sensor/tap/sighting.h"
 
 /* A channel is a log group, or the first of SIGHTING_KINDS queues. */

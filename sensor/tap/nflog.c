@@ -24,7 +24,7 @@ bind_group(struct mnl_socket *socket, uint16_t channel)
 	nflog_attr_put_cfg_mode(request, NFULNL_COPY_PACKET, SIGHTING_BYTES);
 	/* Unbatched, so that a packet's report is in before the capture has the packet. */
 	mnl_attr_put_u32(request, NFULA_CFG_QTHRESH, htonl(1));
-	return netlink_ask(socket, request, request->nlmsg_len, NULL, NULL);
+	return nlsocket_ask(socket, request, request->nlmsg_len, NULL, NULL);
 }
 
 static void

@@ -29,7 +29,7 @@ bind_queues(struct mnl_socket *socket, uint16_t channel)
 		nfq_nlmsg_cfg_put_qmaxlen(request, QUEUE_LENGTH);
 		mnl_attr_put_u32(request, NFQA_CFG_FLAGS, htonl(flags));
 		mnl_attr_put_u32(request, NFQA_CFG_MASK, htonl(flags));
-		if (netlink_ask(socket, request, request->nlmsg_len, NULL, NULL) < 0)
+		if (nlsocket_ask(socket, request, request->nlmsg_len, NULL, NULL) < 0)
 			return -1;
 	}
 	return 0;

@@ -12,7 +12,7 @@ libsensor_a_SOURCES += \
 if WITH_LINUX
 libsensor_a_SOURCES += \
 	sensor/tap/cgroup.c sensor/tap/cgroup.h \
-	sensor/tap/netlink.c sensor/tap/netlink.h \
+	sensor/tap/nlsocket.c sensor/tap/nlsocket.h \
 	sensor/tap/processes.c \
 	sensor/tap/procfs.c sensor/tap/procfs.h \
 	sensor/tap/sockets.c sensor/tap/sockets.h \

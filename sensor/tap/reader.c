@@ -120,11 +120,11 @@ bind_channel(struct reader *reader, struct error *err)
 		hash_random(&drawn, sizeof drawn);
 		reader->channel =
 		    (uint16_t)(FIRST_CHANNEL + drawn % CHANNELS / SIGHTING_KINDS * SIGHTING_KINDS);
-		if ((reader->socket = netlink_open(NETLINK_NETFILTER, 0, SOCKET_BYTES)) == NULL)
+		if ((reader->socket = nlsocket_open(NETLINK_NETFILTER, 0, SOCKET_BYTES)) == NULL)
 			break;
 		if (reader->backend->bind(reader->socket, reader->channel) == 0)
 			return 0;
-		netlink_close(reader->socket);
+		nlsocket_close(reader->socket);
 		reader->socket = NULL;
 	}
 	return explain(err, reader->backend->holds_packets ? "opening NFQUEUE" : "opening NFLOG");
@@ -190,7 +190,7 @@ swap_inbox(struct reader *reader)
 	pthread_mutex_lock(&reader->lock);
 	atomic_store(&reader->caller_waits, false);
 	emptied = collect(reader, CALLER_BATCH);
-	drops = netlink_drops(reader->socket);
+	drops = nlsocket_drops(reader->socket);
 	progress.complete = reader->empty_at;
 	progress.lost = reader->refused + (drops - reader->drops);
 	progress.unsure = progress.lost > 0 || reader->behind_loss;
@@ -236,8 +236,8 @@ reader_close(struct reader *reader)
 		pthread_join(reader->thread, NULL);
 	if (reader->table != NULL && reader->backend->holds_packets)
 		collect(reader, INT32_MAX);
-	netlink_close(reader->table);
-	netlink_close(reader->socket);
+	nlsocket_close(reader->table);
+	nlsocket_close(reader->socket);
 	if (reader->wake >= 0)
 		close(reader->wake);
 	buffer_free(&reader->inbox);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "sensor/base/memory.h"
-#include "sensor/tap/netlink.h"
+#include "sensor/tap/nlsocket.h"
 #include "sensor/tap/recent.h"
 
 #define CLOSINGS_BYTES (4 * MIB)
@@ -32,9 +32,9 @@ sockets_open(bool closed_too)
 	    1U << (SKNLGRP_INET_UDP_DESTROY - 1) | 1U << (SKNLGRP_INET6_UDP_DESTROY - 1);
 	struct sockets *sockets = mem_zeroed(1, sizeof *sockets);
 
-	sockets->questions = netlink_open(NETLINK_SOCK_DIAG, 0, 0);
+	sockets->questions = nlsocket_open(NETLINK_SOCK_DIAG, 0, 0);
 	if (closed_too)
-		sockets->closings = netlink_open(NETLINK_SOCK_DIAG, groups, CLOSINGS_BYTES);
+		sockets->closings = nlsocket_open(NETLINK_SOCK_DIAG, groups, CLOSINGS_BYTES);
 	sockets->closed = RECENT_OF(struct tuple, struct closing, MAX_CLOSED);
 	return sockets;
 }
@@ -44,8 +44,8 @@ sockets_close(struct sockets *sockets)
 {
 	if (sockets == NULL)
 		return;
-	netlink_close(sockets->questions);
-	netlink_close(sockets->closings);
+	nlsocket_close(sockets->questions);
+	nlsocket_close(sockets->closings);
 	recent_free(&sockets->closed);
 	free(sockets);
 }
@@ -149,6 +149,6 @@ sockets_find(struct sockets *sockets, const struct tuple *tuple, struct socket_f
 	id->idiag_dport = htons(swap ? tuple->src_port : tuple->dst_port);
 	memcpy(swap ? id->idiag_dst : id->idiag_src, tuple->src.bytes, sizeof id->idiag_src);
 	memcpy(swap ? id->idiag_src : id->idiag_dst, tuple->dst.bytes, sizeof id->idiag_dst);
-	return netlink_ask(sockets->questions, &request, sizeof request, note_answer, out) == 0 &&
+	return nlsocket_ask(sockets->questions, &request, sizeof request, note_answer, out) == 0 &&
 	    out->cookie != 0;
 }

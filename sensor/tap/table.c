@@ -84,7 +84,7 @@ commit(struct batch *batch, struct mnl_socket *socket)
 	int status;
 
 	end_message(batch, nftnl_batch_end(room(batch), 0));
-	status = netlink_ask(socket, batch->messages.data, batch->messages.size, NULL, NULL);
+	status = nlsocket_ask(socket, batch->messages.data, batch->messages.size, NULL, NULL);
 	buffer_free(&batch->messages);
 	return status;
 }
@@ -316,7 +316,7 @@ struct mnl_socket *
 table_install(const struct backend *backend, uint16_t channel, bool guests)
 {
 	struct batch batch = {.backend = backend, .channel = channel, .guests = guests};
-	struct mnl_socket *owner = netlink_open(NETLINK_NETFILTER, 0, 0);
+	struct mnl_socket *owner = nlsocket_open(NETLINK_NETFILTER, 0, 0);
 
 	if (owner == NULL)
 		return NULL;
@@ -334,7 +334,7 @@ table_install(const struct backend *backend, uint16_t channel, bool guests)
 		add_hook(&batch, "input", NF_INET_LOCAL_IN, &try_side);
 	}
 	if (commit(&batch, owner) < 0) {
-		netlink_close(owner);
+		nlsocket_close(owner);
 		return NULL;
 	}
 	return owner;

@@ -1,5 +1,5 @@
 /* Netlink sockets, through libmnl. */
-#include "sensor/tap/netlink.h"
+#include "sensor/tap/nlsocket.h"
 
 #include <errno.h>
 #include <linux/sock_diag.h>
@@ -7,7 +7,7 @@
 enum { REPLY_SIZE = 8192 };
 
 struct mnl_socket *
-netlink_open(int protocol, unsigned groups, size_t buffer_size)
+nlsocket_open(int protocol, unsigned groups, size_t buffer_size)
 {
 	struct mnl_socket *socket = mnl_socket_open2(protocol, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	int size = (int)buffer_size, on = 1, fd;
@@ -20,14 +20,14 @@ netlink_open(int protocol, unsigned groups, size_t buffer_size)
 	/* A refusal need not quote the whole request. */
 	mnl_socket_setsockopt(socket, NETLINK_CAP_ACK, &on, sizeof on);
 	if (mnl_socket_bind(socket, groups, MNL_SOCKET_AUTOPID) < 0) {
-		netlink_close(socket);
+		nlsocket_close(socket);
 		return NULL;
 	}
 	return socket;
 }
 
 void
-netlink_close(struct mnl_socket *socket)
+nlsocket_close(struct mnl_socket *socket)
 {
 	int cause = errno;
 
@@ -37,7 +37,7 @@ netlink_close(struct mnl_socket *socket)
 }
 
 int
-netlink_ask(
+nlsocket_ask(
     struct mnl_socket *socket, const void *requests, size_t size, mnl_cb_t reply, void *context)
 {
 	_Alignas(struct nlmsghdr) char buffer[REPLY_SIZE];
@@ -55,7 +55,7 @@ netlink_ask(
 }
 
 uint32_t
-netlink_drops(const struct mnl_socket *socket)
+nlsocket_drops(const struct mnl_socket *socket)
 {
 	uint32_t counters[SK_MEMINFO_VARS] = {0};
 	socklen_t size = sizeof counters;
