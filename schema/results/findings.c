@@ -6,7 +6,8 @@ struct query *
 findings_run(struct store *st, int64_t run_id)
 {
 	return sql_query(st,
-	    "SELECT id AS run_id, uuid, host, source, round, r.result, started_at, ended_at, frames,"
+	    "SELECT id AS run_id, uuid, host, source, round, r.result, started_at, ended_at, "
+	    "frames,"
 	    " frames_out, dropped, coverage, command_status, judgement, trust_sni,"
 	    " (SELECT count(*) FROM judged_paths WHERE run_id = r.id AND judgement = r.judgement)"
 	    " AS table_rows"
@@ -42,11 +43,13 @@ findings_hits(struct store *st, int64_t run_id)
 {
 	/* Beside max(), SQLite takes the other columns from the row that has the maximum. */
 	return sql_query(st,
-	    "SELECT canary, encoding, max(bytes_seen) AS bytes_seen, bytes_total, count(*) AS flows,"
+	    "SELECT canary, encoding, max(bytes_seen) AS bytes_seen, bytes_total, count(*) AS "
+	    "flows,"
 	    " flow_id, verdict, remote_addr, remote_port, name"
 	    " FROM canary_hits CROSS JOIN flows ON id = flow_id"
 	    " WHERE flow_id >= (SELECT first_flow_id FROM runs WHERE id = ?1) AND run_id = ?1"
-	    " GROUP BY canary, encoding, verdict ORDER BY verdict = 'blocked', flow_id, canary, encoding",
+	    " GROUP BY canary, encoding, verdict ORDER BY verdict = 'blocked', flow_id, canary, "
+	    "encoding",
 	    "i", run_id);
 }
 
@@ -54,7 +57,8 @@ struct query *
 findings_gaps(struct store *st, int64_t run_id)
 {
 	return sql_query(st,
-	    "SELECT kind, count, detail FROM gaps WHERE run_id = ? ORDER BY kind, detail", "i", run_id);
+	    "SELECT kind, count, detail FROM gaps WHERE run_id = ? ORDER BY kind, detail", "i",
+	    run_id);
 }
 
 struct query *
@@ -92,7 +96,9 @@ struct query *
 findings_runs(struct store *st, const struct findings_filter *filter)
 {
 	return sql_query(st,
-	    "SELECT id, result = 'running' FROM runs WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR"
+	    "SELECT id, result = 'running', judgement FROM runs WHERE (?1 IS NULL OR id = ?1) AND "
+	    "(?2 IS NULL "
+	    "OR"
 	    " round = ?2 OR id IN (SELECT run_id FROM attempt_log WHERE round = ?2)) ORDER BY id",
 	    "nt", filter->run_id, filter->round);
 }

@@ -34,7 +34,8 @@ struct query *findings_sample(
     struct store *st, int64_t run_id, enum verdict_kind verdict, int64_t each_end);
 
 enum hit_column { HIT_CANARY, HIT_ENCODING, HIT_SEEN, HIT_TOTAL, HIT_FLOWS, HIT_FLOW_ID };
-/* A row for each canary, encoding and verdict, with the flow that carried most. Blocked ones last. */
+/* A row for each canary, encoding and verdict, with the flow that carried most. Blocked ones last.
+ */
 struct query *findings_hits(struct store *st, int64_t run_id);
 
 enum notice_column { NOTICE_KIND, NOTICE_COUNT, NOTICE_DETAIL };
@@ -62,7 +63,7 @@ struct findings_filter {
 	enum verdict_kind verdict;
 };
 
-/* The id of each run that the filter touches, and 1 if it is still running. */
+/* The id of each run that the filter touches, 1 if it is still running, and its judgement. */
 struct query *findings_runs(struct store *st, const struct findings_filter *filter);
 /* The ids of one run's flows that pass the filter, in order. */
 struct query *findings_ids(struct store *st, int64_t run_id, const struct findings_filter *filter);

@@ -39,7 +39,8 @@ announce_new(FILE *out, bool json, int64_t run_id)
 }
 
 static void
-announce_hit(struct announcer *announcer, const struct stored_flow *flow, const struct canary_hit *hit)
+announce_hit(
+    struct announcer *announcer, const struct stored_flow *flow, const struct canary_hit *hit)
 {
 	char remote[ADDR_TEXT_SIZE];
 	char *key = mem_printf(
@@ -95,8 +96,8 @@ print_held(struct groups *held, const char *verdict, FILE *out)
 
 	if (held->flows == 0)
 		return;
-	term_print(out, finding_style(verdict), "%" PRIu64 " more %s flow%s:\n", held->flows, verdict,
-	    finding_plural(held->flows));
+	term_print(out, finding_style(verdict), "%" PRIu64 " more %s flow%s:\n", held->flows,
+	    verdict, finding_plural(held->flows));
 	groups_fold(held, HELD_ROWS);
 	if ((rest = held->flows - groups_print(held, HELD_ROWS, false, out, 2)) > 0)
 		term_print(out, STYLE_DIM, "  and %" PRIu64 " others\n", rest);

@@ -24,9 +24,10 @@ consider_pin(struct gathering *gathering, const struct stored_flow *flow, struct
 	bool looked_up;
 	char *pin;
 
-	if (strcmp(flow->reason, reason_words[REASON_NAME_UNCONFIRMED]) != 0 || flow->name == NULL ||
-	    (flow->facts.traits & TRAIT_NAMELESS) || flow->facts.name_count == 0 ||
-	    digest->pin_count == DIGEST_PINS_MAX || gathering->lookup_checks++ >= LOOKUP_CHECKS_MAX)
+	if (strcmp(flow->reason, reason_words[REASON_NAME_UNCONFIRMED]) != 0 ||
+	    flow->name == NULL || (flow->facts.traits & TRAIT_NAMELESS) ||
+	    flow->facts.name_count == 0 || digest->pin_count == DIGEST_PINS_MAX ||
+	    gathering->lookup_checks++ >= LOOKUP_CHECKS_MAX)
 		return 0;
 	if (findings_was_looked_up(gathering->st, flow->run_id, flow->name, flow->facts.first_frame,
 	        &looked_up, err) != 0)
@@ -63,8 +64,8 @@ digest_gather(struct store *st, int64_t run_id, struct digest *out, struct error
 		out->flows += out->counts[kind];
 		gathering.groups = &out->groups[kind];
 		if (kind >= VERDICT_EXCEPTION && out->counts[kind] > 0 &&
-		    stored_each_of(st, findings_sample(st, run_id, kind, DIGEST_EACH_END), gather_flow,
-		        &gathering, err) != 0)
+		    stored_each_of(st, findings_sample(st, run_id, kind, DIGEST_EACH_END),
+		        gather_flow, &gathering, err) != 0)
 			return -1;
 	}
 	return 0;

@@ -9,7 +9,8 @@ enum { DIGEST_EACH_END = 2500, DIGEST_PINS_MAX = 3 };
 
 struct digest {
 	int64_t counts[VERDICT_BLOCKED + 1], flows; /* of all flows, from the index */
-	struct groups groups[VERDICT_BLOCKED + 1];  /* leaks, exceptions and blocks; not yet folded */
+	struct groups
+	    groups[VERDICT_BLOCKED + 1]; /* leaks, exceptions and blocks; not yet folded */
 	/* `pin` lines for allowed names that were contacted with no lookup in the capture. */
 	char *pins[DIGEST_PINS_MAX];
 	size_t pin_count;

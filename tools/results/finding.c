@@ -17,8 +17,8 @@ finding_remote(const struct endpoints *ends, char out[REMOTE_TEXT_SIZE])
 	if (!ends->has_ports)
 		snprintf(out, REMOTE_TEXT_SIZE, "%s", *addr != '\0' ? addr : "-");
 	else
-		snprintf(out, REMOTE_TEXT_SIZE, ends->remote.family == ADDR_V6 ? "[%s]:%u" : "%s:%u",
-		    addr, ends->remote_port);
+		snprintf(out, REMOTE_TEXT_SIZE,
+		    ends->remote.family == ADDR_V6 ? "[%s]:%u" : "%s:%u", addr, ends->remote_port);
 	return out;
 }
 

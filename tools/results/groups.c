@@ -283,7 +283,8 @@ groups_print(const struct groups *groups, size_t lines, bool with_run, FILE *out
 		flows += groups->list[i]->flows;
 	}
 	const char *const headings[] = {shown.run ? "run" : NULL, "flow", "proto", "destination",
-	    shown.name ? "name" : NULL, "reason", "flows", "payload", shown.program ? "program" : NULL};
+	    shown.name ? "name" : NULL, "reason", "flows", "payload",
+	    shown.program ? "program" : NULL};
 
 	for (size_t i = 0; i < COUNT_OF(headings); i++)
 		if (headings[i] != NULL)

@@ -25,7 +25,8 @@ bool groups_add(struct groups *groups, const struct stored_flow *flow);
  */
 void groups_fold(struct groups *groups, size_t lines);
 /* Prints a table of the first `lines`, and returns how many flows those stand for. */
-uint64_t groups_print(const struct groups *groups, size_t lines, bool with_run, FILE *out, int indent);
+uint64_t groups_print(
+    const struct groups *groups, size_t lines, bool with_run, FILE *out, int indent);
 /* The same, as elements of an open array. */
 uint64_t groups_json(const struct groups *groups, size_t lines, struct json *json);
 /* The first flow of the first group, or 0. */

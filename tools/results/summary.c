@@ -43,7 +43,8 @@ summary_parse_fail_on(const char *text, struct summary_options *options, struct 
 			options->fail_on_exception = true;
 		else
 			return error_set(err,
-			    "--fail-on takes canary, exception or canary,exception; not '%s'", text);
+			    "--fail-on takes canary, exception or canary,exception; not '%s'",
+			    text);
 	}
 	return 0;
 }
@@ -63,7 +64,7 @@ decide_status(struct summary *summary, const struct summary_options *options, st
 		summary->failed_on = "exception";
 	summary->status = counts[VERDICT_LEAK] > 0 || summary->failed_on != NULL ? STATUS_LEAK
 	    : result == RESULT_CLEAN                                             ? STATUS_CLEAN
-	                                                                         : STATUS_INCONCLUSIVE;
+	                             : STATUS_INCONCLUSIVE;
 	return query_close(hits, err);
 }
 
@@ -71,7 +72,8 @@ static void
 print_rest(FILE *out, size_t rows, size_t shown, const char *table)
 {
 	if (rows > shown)
-		term_print(out, STYLE_DIM, "  and %zu more, in the table %s\n", rows - shown, table);
+		term_print(
+		    out, STYLE_DIM, "  and %zu more, in the table %s\n", rows - shown, table);
 }
 
 static int
@@ -111,7 +113,8 @@ print_result(const struct summary *summary)
 	term_print(summary->out, STYLE_BOLD, "Run %" PRId64 "%s: ", summary->run_id,
 	    query_int(summary->run, RUN_JUDGEMENT) > 1 ? ", judged again" : "");
 	if (leaks > 0)
-		term_print(summary->out, STYLE_BAD, "%" PRIu64 " leak%s\n", leaks, finding_plural(leaks));
+		term_print(
+		    summary->out, STYLE_BAD, "%" PRIu64 " leak%s\n", leaks, finding_plural(leaks));
 	else if (!clean)
 		term_print(summary->out, STYLE_WARN,
 		    "inconclusive: no leak was seen, but something may have been missed\n");
@@ -158,8 +161,9 @@ print_attempts(const struct summary *summary, struct error *err)
 
 		if (rows++ < NOTICE_LINES)
 			term_print(summary->out, STYLE_PLAIN, "Attempt %s: %s%s%s%s\n",
-			    query_text(attempts, ATTEMPT_LABEL), query_text(attempts, ATTEMPT_OUTCOME),
-			    layer != NULL ? " by the " : "", layer != NULL ? layer : "",
+			    query_text(attempts, ATTEMPT_LABEL),
+			    query_text(attempts, ATTEMPT_OUTCOME), layer != NULL ? " by the " : "",
+			    layer != NULL ? layer : "",
 			    query_int(attempts, ATTEMPT_UNEXPECTED) ? ", unexpectedly" : "");
 	}
 	print_rest(summary->out, rows, NOTICE_LINES, "attempts");
@@ -194,9 +198,10 @@ print_observed(const struct summary *summary)
 	uint64_t flows = (uint64_t)summary->digest.flows;
 	const char *coverage = query_text(run, RUN_COVERAGE);
 
-	term_print(
-	    summary->out, STYLE_PLAIN, "Observed: %" PRIu64 " frame%s", frames, finding_plural(frames));
-	print_duration(summary->out, query_text(run, RUN_STARTED_AT), query_text(run, RUN_ENDED_AT));
+	term_print(summary->out, STYLE_PLAIN, "Observed: %" PRIu64 " frame%s", frames,
+	    finding_plural(frames));
+	print_duration(
+	    summary->out, query_text(run, RUN_STARTED_AT), query_text(run, RUN_ENDED_AT));
 	term_print(summary->out, STYLE_PLAIN,
 	    ", of which %" PRId64 " left; %" PRIu64 " flow%s, of which %" PRId64 " allowed\n",
 	    query_int(run, RUN_FRAMES_OUT), flows, finding_plural(flows),
@@ -205,7 +210,8 @@ print_observed(const struct summary *summary)
 		term_print(summary->out, STYLE_PLAIN, "Coverage: %s\n", coverage);
 	if (query_int(run, RUN_TRUST_SNI))
 		term_print(summary->out, STYLE_WARN,
-		    "Stated names were taken on trust (--trust-sni), so a forged one would pass.\n");
+		    "Stated names were taken on trust (--trust-sni), so a forged one would "
+		    "pass.\n");
 }
 
 static int
@@ -215,9 +221,10 @@ print_notices(FILE *out, struct query *notices, bool are_gaps, struct error *err
 
 	while (query_next(notices))
 		if (rows++ < NOTICE_LINES)
-			term_print(out, are_gaps ? STYLE_WARN : STYLE_PLAIN, "%s: %s (%" PRId64 "): %s\n",
-			    are_gaps ? "Gap" : "Limit reached", query_text(notices, NOTICE_KIND),
-			    query_int(notices, NOTICE_COUNT), query_text(notices, NOTICE_DETAIL));
+			term_print(out, are_gaps ? STYLE_WARN : STYLE_PLAIN,
+			    "%s: %s (%" PRId64 "): %s\n", are_gaps ? "Gap" : "Limit reached",
+			    query_text(notices, NOTICE_KIND), query_int(notices, NOTICE_COUNT),
+			    query_text(notices, NOTICE_DETAIL));
 	print_rest(out, rows, NOTICE_LINES, are_gaps ? "gaps" : "limits_reached");
 	return query_close(notices, err);
 }
@@ -230,9 +237,11 @@ print_advice(const struct summary *summary)
 
 	if (digest->pin_count > 0) {
 		term_print(out, STYLE_WARN,
-		    "An allowed name is unconfirmed: its lookup may have come before the capture.\n");
+		    "An allowed name is unconfirmed: its lookup may have come before the "
+		    "capture.\n");
 		term_print(out, STYLE_PLAIN,
-		    "  Start the capture earlier, with DNS caches empty; or, if the address is right, "
+		    "  Start the capture earlier, with DNS caches empty; or, if the address is "
+		    "right, "
 		    "add to the table:\n");
 		for (size_t i = 0; i < digest->pin_count; i++)
 			term_print(out, STYLE_PLAIN, "    %s\n", digest->pins[i]);
@@ -267,8 +276,10 @@ print_text(struct summary *summary, struct error *err)
 	if (print_attempts(summary, err) != 0)
 		return -1;
 	print_observed(summary);
-	if (print_notices(summary->out, findings_gaps(summary->st, summary->run_id), true, err) != 0 ||
-	    print_notices(summary->out, findings_limits(summary->st, summary->run_id), false, err) != 0)
+	if (print_notices(summary->out, findings_gaps(summary->st, summary->run_id), true, err) !=
+	        0 ||
+	    print_notices(
+	        summary->out, findings_limits(summary->st, summary->run_id), false, err) != 0)
 		return -1;
 	print_advice(summary);
 	return 0;
