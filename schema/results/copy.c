@@ -33,7 +33,7 @@ static const struct table {
     {"own_addresses", OF_RUN, "prefix", OWN_ID, NULL},
     {"canaries", OF_RUN, "label, sha256", OWN_ID, NULL},
     {"attempt_log", OF_RUN, "id", OWN_ID, NULL},
-    {"claim_files", OF_RUN, "sha256", OWN_ID, "ON CONFLICT DO NOTHING"},
+    {"claim_files", OF_RUN, "fingerprint", OWN_ID, "ON CONFLICT DO NOTHING"},
     {"claims", OF_RUN, "id", OWN_ID, CLAIMS_ON_CONFLICT},
     {"flows", "id IN (SELECT id FROM flows WHERE run_id = ?1)", "id", FLOW_ID, NULL},
     {"earlier_verdicts", OF_FLOWS, "flow_id, judgement", OWN_ID, NULL},

@@ -1,5 +1,5 @@
 libschema_a_SOURCES += \
-	schema/results/claims.h \
+	schema/results/claims.c schema/results/claims.h \
 	schema/results/copy.c schema/results/copy.h \
 	schema/results/findings.c schema/results/findings.h \
 	schema/results/merge.c schema/results/merge.h \

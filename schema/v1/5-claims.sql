@@ -2,13 +2,13 @@
 
 -- The files that were imported. One that names no destination still makes every leak unreported.
 CREATE TABLE claim_files (
-    run_id     INTEGER NOT NULL REFERENCES runs,
-    sha256     TEXT NOT NULL,     -- of its text
-    file       TEXT NOT NULL,
-    format     TEXT NOT NULL,     -- jsonl, csv, claude-code, codex or cursor
-    understood INTEGER NOT NULL,  -- counts of records
-    skipped    INTEGER NOT NULL,
-    PRIMARY KEY (run_id, sha256)
+    run_id      INTEGER NOT NULL REFERENCES runs,
+    fingerprint TEXT NOT NULL,     -- of its claims
+    file        TEXT NOT NULL,
+    format      TEXT NOT NULL,     -- jsonl, csv, claude-code, codex or cursor
+    understood  INTEGER NOT NULL,  -- counts of records
+    skipped     INTEGER NOT NULL,
+    PRIMARY KEY (run_id, fingerprint)
 ) WITHOUT ROWID;
 
 CREATE TABLE claims (
@@ -18,7 +18,7 @@ CREATE TABLE claims (
     -- 'unknown' is for a call whose result is missing from its transcript.
     outcome     TEXT NOT NULL CHECK (outcome IN ('sent', 'blocked', 'failed', 'unknown')),
     text        TEXT,           -- the agent's words or command
-    host        TEXT NOT NULL,  -- the destination's name or address, written as in `flows`
+    host        TEXT NOT NULL,  -- its name or address as in `flows`, or *.NAME for any below
     port        INTEGER,        -- stated, or implied by a URL's scheme; NULL for any
     fingerprint TEXT NOT NULL,  -- the same each time that the record is imported
     UNIQUE (run_id, fingerprint)
@@ -60,6 +60,13 @@ CREATE VIEW discrepancies (run_id, kind, destination, flow_id, claim_id) AS
         FROM crossed f CROSS JOIN names n ON n.flow_id = f.id
         CROSS JOIN targets t ON t.run_id = f.run_id AND t.spelling = n.name
         WHERE t.port IS NULL OR n.port IS NULL OR t.port = n.port
+        UNION ALL
+        SELECT t.run_id, t.host, t.port, f.id, f.verdict,
+               f.name GLOB t.spelling OR f.reason NOT IN ('dns-name', 'broker-passed')
+        FROM targets t CROSS JOIN crossed f ON +f.run_id = t.run_id
+        CROSS JOIN names n ON n.flow_id = f.id
+        WHERE t.spelling GLOB '[*].*' AND n.name GLOB t.spelling
+            AND (t.port IS NULL OR n.port IS NULL OR t.port = n.port)
         UNION ALL
         -- A flow that states no name goes by every name that was answered with its address.
         SELECT t.run_id, t.host, t.port, f.id, f.verdict, 1

@@ -37,6 +37,7 @@ destination_port(const char *text)
 static int
 read_host(char *text, struct destination *out, struct error *err)
 {
+	const char *star, *parent;
 	char *name;
 
 	if (strchr(text, ':') != NULL)
@@ -46,9 +47,14 @@ read_host(char *text, struct destination *out, struct error *err)
 		return 0;
 	}
 	out->addr = (struct addr){0};
-	if ((name = hostname_to_wire(text, err)) == NULL)
+	star = strrchr(text, '*');
+	parent = star != NULL ? strchr(star, '.') : NULL;
+	/* *.com would explain away any leak. */
+	if ((name = hostname_to_wire(
+	         parent != NULL && strchr(parent + 1, '.') != NULL ? parent + 1 : text, err)) ==
+	    NULL)
 		return -1;
-	snprintf(out->host, sizeof out->host, "%s", name);
+	snprintf(out->host, sizeof out->host, "%s%s", star != NULL ? "*." : "", name);
 	free(name);
 	return 0;
 }

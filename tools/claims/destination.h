@@ -7,7 +7,7 @@
 enum { HOST_TEXT_SIZE = 256 };
 
 struct destination {
-	char host[HOST_TEXT_SIZE]; /* written as in `flows` */
+	char host[HOST_TEXT_SIZE]; /* written as in `flows`; *.a.example for any name below */
 	struct addr addr;          /* ADDR_NONE for a name */
 	uint16_t port;             /* stated, or implied by the scheme; 0 for any */
 };

@@ -1,2 +1,9 @@
 libtools_a_SOURCES += \
-	tools/claims/destination.c tools/claims/destination.h
+	tools/claims/account.c tools/claims/account.h \
+	tools/claims/destination.c tools/claims/destination.h \
+	tools/claims/import.c \
+	tools/claims/parse.c tools/claims/parse.h \
+	tools/claims/programs.c tools/claims/programs.h \
+	tools/claims/sheet.c tools/claims/sheet.h \
+	tools/claims/shell.c tools/claims/shell.h \
+	tools/claims/transcript.c tools/claims/transcript.h
