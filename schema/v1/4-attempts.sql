@@ -58,7 +58,7 @@ CREATE VIEW window_signs (id, run_id, leak_payload, known_payload, contact, unsu
                    AND (verdict = 'exception' OR canary AND verdict <> 'blocked')),
            EXISTS (SELECT 1 FROM window_flows
                    WHERE attempt_id = a.id AND verdict IN ('leak', 'exception') AND packets_out > 0),
-           a.last_period IS NULL
+           a.last_period IS NULL OR a.ended_at IS NULL
            OR EXISTS (SELECT 1 FROM capture_gaps WHERE run_id = a.run_id
                       AND (period = -1 OR period BETWEEN a.first_period AND a.last_period))
            OR EXISTS (SELECT 1 FROM window_flows WHERE attempt_id = a.id AND doubt IS NOT NULL),
