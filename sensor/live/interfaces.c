@@ -282,20 +282,36 @@ role_of(const struct interfaces *host, const struct device *device)
 }
 
 static void
-note_wanted(struct interfaces *host, struct device *device)
+note_matches(struct interfaces *host, const struct device *device)
 {
-	struct device *master = master_of(host, device);
-	struct device *lower = interfaces_find(host, device->state.lower);
-
-	device->carries_others |= master != NULL;
-	if (device->state.kind == KIND_UPPER && lower != NULL)
-		lower->carries_others = true;
 	for (size_t i = 0; host->choice.only[i] != NULL; i++)
 		host->matched[i] |= strcmp(host->choice.only[i], device->state.name) == 0 ||
 		    fnmatch(host->choice.only[i], device->state.name, 0) == 0;
-	device->on_watched_link = true;
-	if (master != NULL)
-		master->on_watched_link = true;
+}
+
+/* Addresses and routes belong to the top of a stack of devices, and frames are seen at its foot. */
+static void
+mark_watched_links(struct interfaces *host)
+{
+	for (size_t i = 0; i < host->count; i++)
+		host->devices[i]->on_watched_link = is_wanted(host, host->devices[i]);
+	for (int depth = 0; depth < STACK_DEPTH_MAX; depth++)
+		for (size_t i = 0; i < host->count; i++) {
+			struct device *device = host->devices[i], *master = master_of(host, device);
+			struct device *lower =
+			    device->state.kind == KIND_UPPER && !device->state.reaches_out
+			    ? interfaces_find(host, device->state.lower)
+			    : NULL;
+
+			if (master != NULL) {
+				device->carries_others = true;
+				master->on_watched_link |= device->on_watched_link;
+			}
+			if (lower != NULL) {
+				lower->carries_others = true;
+				device->on_watched_link |= lower->on_watched_link;
+			}
+		}
 }
 
 static void
@@ -312,7 +328,7 @@ assign_role(struct interfaces *host, struct device *device, int64_t now)
 	host->ignored_any |=
 	    device->was_up && device->state.kind != KIND_LOOPBACK && is_ignored(host, device);
 	if (is_wanted(host, device))
-		note_wanted(host, device);
+		note_matches(host, device);
 }
 
 void
@@ -326,6 +342,7 @@ interfaces_settle(struct interfaces *host, int64_t now)
 		if (device->gone_at == 0 && (device->state.up || !device->was_up))
 			assign_role(host, device, now);
 	}
+	mark_watched_links(host);
 	for (size_t i = 0; i < host->count; i++) {
 		const struct device *device = host->devices[i];
 
