@@ -1,6 +1,7 @@
 #include "sensor/live/monitor.h"
 
 #include <errno.h>
+#include <pcap/sll.h>
 #include <stdlib.h>
 
 #include "sensor/base/memory.h"
@@ -130,41 +131,40 @@ find_device(struct monitor *monitor, uint32_t index)
 
 /* PASSAGE_UNKNOWN for a frame that is not to be handed on. */
 static enum passage
-passage_of(const struct device *device, int64_t time, const struct sighting *sighting)
+passage_of(const struct device *device, int64_t time, const struct spot *spot)
 {
 	switch (device_role_at(device, time)) {
 	case DEVICE_EDGE:
-		if (sighting->sent)
+		if (spot->sent)
 			return PASSAGE_OUT;
-		return sighting->overheard && !device->carries_others ? PASSAGE_FOREIGN
-		                                                      : PASSAGE_IN;
+		return spot->overheard && !device->carries_others ? PASSAGE_FOREIGN : PASSAGE_IN;
 	case DEVICE_GUEST:
-		return sighting->sent ? PASSAGE_IN : PASSAGE_OUT;
+		return spot->sent ? PASSAGE_IN : PASSAGE_OUT;
 	case DEVICE_LOOPBACK:
 		return PASSAGE_LOOPBACK;
 	case DEVICE_INNER:
 		/* Each frame enters the bridge once: from the host above, or from a port. */
-		return sighting->sent == (device->state.kind == KIND_BRIDGE) ? PASSAGE_LOOPBACK
-		                                                             : PASSAGE_UNKNOWN;
+		return spot->sent == (device->state.kind == KIND_BRIDGE) ? PASSAGE_LOOPBACK
+		                                                         : PASSAGE_UNKNOWN;
 	default:
 		return PASSAGE_UNKNOWN;
 	}
 }
 
 static void
-take_frame(void *context, struct frame *frame, const struct sighting *sighting)
+take_frame(void *context, struct frame *frame, const struct spot *spot)
 {
 	struct monitor *monitor = context;
-	struct device *device = find_device(monitor, sighting->index);
-	enum passage passage = passage_of(device, frame->time, sighting);
+	struct device *device = find_device(monitor, spot->index);
+	enum passage passage = passage_of(device, frame->time, spot);
 	struct packet packet;
 
-	if (sighting->sent)
+	if (spot->sent)
 		bypass_saw(device, frame->length);
 	if (passage == PASSAGE_UNKNOWN)
 		return;
 	frame->interface = device->state.name;
-	ring_relabel(frame, passage);
+	frame->direction = passage == PASSAGE_OUT ? DIRECTION_OUT : DIRECTION_IN;
 	packet_decode(frame, &packet);
 	/* What a guest exchanges with the outside is judged where it crosses. */
 	if (passage == PASSAGE_LOOPBACK && device->role == DEVICE_INNER &&
@@ -172,6 +172,23 @@ take_frame(void *context, struct frame *frame, const struct sighting *sighting)
 	        interfaces_is_local(&monitor->host, device, &packet.dst)))
 		return;
 	monitor->sink.frame(monitor->sink.context, frame, &packet, passage);
+}
+
+void
+monitor_relabel(const struct frame *frame, enum passage passage)
+{
+	/* libpcap builds this header itself, in memory that is ours while the frame is handed on.
+	 */
+	uint8_t *header = (uint8_t *)frame->data, *type;
+
+	if (frame->link_type != LINK_SLL2 || frame->captured < SLL2_HDR_LEN)
+		return;
+	memset(header + offsetof(struct sll2_header, sll2_if_index), 0, sizeof(uint32_t));
+	type = header + offsetof(struct sll2_header, sll2_pkttype);
+	if (passage == PASSAGE_OUT || passage == PASSAGE_FIREWALL)
+		*type = LINUX_SLL_OUTGOING;
+	else if (passage != PASSAGE_FOREIGN && *type >= LINUX_SLL_OTHERHOST)
+		*type = LINUX_SLL_HOST;
 }
 
 static void

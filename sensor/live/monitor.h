@@ -29,6 +29,11 @@ struct monitor *monitor_open(
 void monitor_descriptors(const struct monitor *monitor, int out[MONITOR_DESCRIPTORS]);
 /* Hands on a bounded batch of frames. It stops at the end of a check. */
 int monitor_service(struct monitor *monitor, struct error *err);
+/*
+ * Rewrites the link header of a captured frame, or of a copy, so that it means the same on any
+ * machine: it is outgoing if the local end sent it, a guest too, and holds no interface index.
+ */
+void monitor_relabel(const struct frame *frame, enum passage passage);
 
 /*
  * Begins a check, unless one is under way. It ends in monitor_service, once every frame from

@@ -103,25 +103,9 @@ take_frame(u_char *context, const struct pcap_pkthdr *header, const u_char *data
 	ring->read++;
 	if (cur_copy(&bytes, &link, sizeof link))
 		ring->reader(ring->context, &frame,
-		    &(struct sighting){.index = ntohl(link.sll2_if_index),
+		    &(struct spot){.index = ntohl(link.sll2_if_index),
 		        .sent = link.sll2_pkttype == LINUX_SLL_OUTGOING,
 		        .overheard = link.sll2_pkttype == LINUX_SLL_OTHERHOST});
-}
-
-void
-ring_relabel(struct frame *frame, enum passage passage)
-{
-	/* libpcap builds this header itself, in memory that is ours until the reader returns. */
-	uint8_t *link = (uint8_t *)frame->data;
-	uint8_t *type = link + offsetof(struct sll2_header, sll2_pkttype);
-
-	memset(link + offsetof(struct sll2_header, sll2_if_index), 0, sizeof(uint32_t));
-	if (passage == PASSAGE_OUT)
-		*type = LINUX_SLL_OUTGOING;
-	else if (*type == LINUX_SLL_OUTGOING ||
-	    (*type == LINUX_SLL_OTHERHOST && passage != PASSAGE_FOREIGN))
-		*type = LINUX_SLL_HOST;
-	frame->direction = passage == PASSAGE_OUT ? DIRECTION_OUT : DIRECTION_IN;
 }
 
 static int32_t

@@ -6,26 +6,21 @@
 #define SENSOR_LIVE_RING_H
 
 #include "sensor/base/error.h"
-#include "sensor/pipeline.h"
+#include "sensor/frame.h"
 
 /* Where the kernel saw a frame. */
-struct sighting {
+struct spot {
 	uint32_t index; /* of the interface */
 	bool sent;
 	bool overheard; /* addressed to some other MAC address */
 };
 
-typedef void ring_reader(void *context, struct frame *frame, const struct sighting *sighting);
+typedef void ring_reader(void *context, struct frame *frame, const struct spot *spot);
 
 struct ring *ring_open(struct error *err);
 int ring_fd(const struct ring *ring);
 /* Reads a bounded batch of what is ready, never past a mark, and returns its size or -1. */
 int ring_read(struct ring *ring, ring_reader *reader, void *context, struct error *err);
-/*
- * Rewrites the link header of the frame being read, so that it means the same anywhere: it is
- * outgoing if the local end sent it, and holds no interface index.
- */
-void ring_relabel(struct frame *frame, enum passage passage);
 
 /* Marks the end of the frames that have passed so far. */
 int ring_mark(struct ring *ring, struct error *err);

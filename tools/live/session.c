@@ -24,6 +24,8 @@ static void
 on_decided(
     void *context, const struct frame *frame, const struct packet *packet, enum passage passage)
 {
+	/* Not earlier, since the tap needs the header as the kernel gave it. */
+	monitor_relabel(frame, passage);
 	recorder_feed(((struct session *)context)->rec, frame, packet, passage);
 }
 
