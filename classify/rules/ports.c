@@ -87,3 +87,52 @@ ports_contain(const struct port_range *ranges, size_t count, uint16_t port)
 			return true;
 	return count == 0;
 }
+
+struct port_set
+port_set_of(const struct port_range *ranges, size_t count)
+{
+	static const struct port_range all = {1, UINT16_MAX};
+
+	if (count == 0)
+		return (struct port_set){mem_copy(&all, sizeof all), 1};
+	return (struct port_set){mem_copy(ranges, count * sizeof *ranges), count};
+}
+
+static void
+add_range(struct port_set *set, int first, int last)
+{
+	if (first > last)
+		return;
+	set->ranges = mem_grow(set->ranges, set->count, sizeof *set->ranges);
+	set->ranges[set->count++] = (struct port_range){(uint16_t)first, (uint16_t)last};
+}
+
+struct port_set
+port_set_without(struct port_set set, struct port_set taken)
+{
+	struct port_set left = {0};
+
+	for (size_t i = 0; i < set.count; i++)
+		add_range(&left, set.ranges[i].first, set.ranges[i].last);
+	for (size_t t = 0; t < taken.count; t++) {
+		struct port_set before = left;
+
+		left = (struct port_set){0};
+		for (size_t i = 0; i < before.count; i++) {
+			struct port_range range = before.ranges[i], hole = taken.ranges[t];
+
+			add_range(&left, range.first, LESSER(range.last, hole.first - 1));
+			add_range(&left, GREATER(range.first, hole.last + 1), range.last);
+		}
+		free(before.ranges);
+	}
+	return left;
+}
+
+struct port_set
+port_set_inverse(struct port_set set)
+{
+	struct port_range all = {1, UINT16_MAX};
+
+	return port_set_without((struct port_set){&all, 1}, set);
+}

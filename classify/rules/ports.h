@@ -17,4 +17,15 @@ void ports_format(const struct port_range *ranges, size_t count, struct buffer *
 /* An empty list holds every port. */
 bool ports_contain(const struct port_range *ranges, size_t count, uint16_t port);
 
+/* A set of ports, which may be empty. Each function returns a new one: free its ranges. */
+struct port_set {
+	struct port_range *ranges;
+	size_t count;
+};
+
+/* The ports that a row's list holds, and so all of them for an empty list. */
+struct port_set port_set_of(const struct port_range *ranges, size_t count);
+struct port_set port_set_without(struct port_set set, struct port_set taken);
+struct port_set port_set_inverse(struct port_set set);
+
 #endif

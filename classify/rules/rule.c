@@ -173,6 +173,20 @@ rule_list_add(struct rule_list *list, struct rule *rule)
 }
 
 void
+rule_list_join(struct rule_list *list, struct rule_list *more)
+{
+	if (list->count == 0) {
+		struct rule_list empty = *list;
+
+		*list = *more;
+		*more = empty;
+	}
+	for (size_t i = 0; i < more->count; i++)
+		rule_list_add(list, &more->rules[i]);
+	rule_list_free(more);
+}
+
+void
 rule_list_free(struct rule_list *list)
 {
 	for (size_t i = 0; i < list->count; i++)

@@ -3,15 +3,25 @@
 #define TOOLS_ALLOW_LOAD_H
 
 #include "classify/rules/rule.h"
+#include "schema/store/store.h"
 #include "sensor/flow/canary.h"
 
-/* Appends the file's rows to `rules`. Errors name the file, line and cause. */
+/* Appends the file's rows to `rules`, or none of them. Errors name the file, line and cause. */
 int load_allow_file(const char *path, struct rule_list *rules, struct error *err);
+/* The same from memory. No file is opened, not even one that the text names. */
+int load_allow_bytes(
+    const char *name, struct cursor bytes, struct rule_list *rules, struct error *err);
 /*
  * Readies a table for judging: expands `resolver system` from this host if `live`, and prints a
  * warning for each row that defeats the purpose. Store the table before this, and keep it after.
+ * The rows that stand in for `resolver system` have its id, and its words as their note.
  */
 int load_prepare_rules(struct rule_list *rules, bool live, struct error *err);
+/* For judging a stored run: expands `resolver system` as that run had it. Warns of nothing else. */
+int load_prepare_stored(
+    struct store *st, int64_t run_id, struct rule_list *rules, struct error *err);
+/* Prints the warnings alone. */
+void load_warn(const struct rule_list *rules);
 /* NULL on error. */
 struct canaries *load_canary_file(const char *path, struct error *err);
 

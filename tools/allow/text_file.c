@@ -66,8 +66,8 @@ text_file_close(struct text_file *file)
 	free(file);
 }
 
-static void
-add_utf8(struct buffer *out, uint32_t point)
+void
+text_add_utf8(struct buffer *out, uint32_t point)
 {
 	static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
 	size_t size = 1U + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
@@ -110,7 +110,7 @@ convert_windows_1252(struct buffer *line)
 	for (size_t i = 0; i < line->size; i++) {
 		uint8_t byte = line->data[i];
 
-		add_utf8(&out, byte >> 5 == 4 ? points[byte & 0x1f] : byte);
+		text_add_utf8(&out, byte >> 5 == 4 ? points[byte & 0x1f] : byte);
 	}
 	buffer_free(line);
 	*line = out;
@@ -148,10 +148,10 @@ decode_utf16(struct text_file *file)
 			return false;
 		file->high_surrogate = unit >> 10 == 0x36 ? unit : 0;
 		if (high != 0)
-			add_utf8(
+			text_add_utf8(
 			    &file->decoded, 0x10000 + ((high & 0x3ff) << 10) + (unit & 0x3ffU));
 		else if (file->high_surrogate == 0)
-			add_utf8(&file->decoded, unit);
+			text_add_utf8(&file->decoded, unit);
 	}
 	if (file->unread.left > 0 || (at_end && file->high_surrogate != 0))
 		return false;

@@ -5,6 +5,7 @@
 #ifndef TOOLS_ALLOW_TEXT_FILE_H
 #define TOOLS_ALLOW_TEXT_FILE_H
 
+#include "sensor/base/buffer.h"
 #include "sensor/base/cursor.h"
 #include "sensor/base/error.h"
 
@@ -42,5 +43,6 @@ int text_file_blame(const struct text_file *file, struct error *err);
 
 /* Cuts spaces, tabs and no-break spaces from both ends, in place. */
 char *text_trim(char *text);
+void text_add_utf8(struct buffer *out, uint32_t point);
 
 #endif

@@ -1,0 +1,102 @@
+#include "classify/rules/risk.h"
+
+#include <stdio.h>
+
+#include "sensor/facts.h"
+
+static const char *const private_tops[] = {"corp", "example", "home", "internal", "invalid", "lan",
+    "local", "localdomain", "localhost", "test", NULL};
+static const char *const registry_labels[] = {"ac", "co", "com", "edu", "gov", "net", "org", NULL};
+/* The best known only: domains below which a stranger can have a host or a bucket. */
+static const char *const shared_domains[] = {"amazonaws.com", "appspot.com", "azurewebsites.net",
+    "blob.core.windows.net", "cloudfront.net", "duckdns.org", "firebaseapp.com", "fly.dev",
+    "github.io", "gitlab.io", "googleapis.com", "herokuapp.com", "netlify.app", "ngrok-free.app",
+    "ngrok.io", "nip.io", "pages.dev", "r2.dev", "run.app", "s3.amazonaws.com", "sslip.io",
+    "storage.googleapis.com", "trycloudflare.com", "vercel.app", "web.app", "windows.net",
+    "workers.dev", NULL};
+static const char *const encrypted_resolvers[] = {
+    "cloudflare-dns.com", "dns.google", "dns.nextdns.io", "dns.quad9.net", "one.one.one.one", NULL};
+
+/* Such as com and co.uk. */
+static bool
+is_registry(const char *name)
+{
+	const char *dot = strchr(name, '.');
+	char label[8];
+
+	if (dot == NULL)
+		return word_index(private_tops, name) < 0;
+	if (strlen(dot + 1) != 2)
+		return false;
+	snprintf(label, sizeof label, "%.*s", (int)(dot - name), name);
+	return word_index(registry_labels, label) >= 0;
+}
+
+static const char *
+risk_of_name(const struct rule *rule)
+{
+	if ((rule->scope & SCOPE_BELOW) && is_registry(rule->name))
+		return "covers names that anyone can register";
+	if ((rule->scope & SCOPE_BELOW) && word_index(shared_domains, rule->name) >= 0)
+		return "covers hosts that anyone can rent";
+	if (rule->kind == RULE_NAME && word_index(encrypted_resolvers, rule->name) >= 0)
+		return "is an encrypted resolver, whose lookups cannot be judged";
+	return NULL;
+}
+
+static bool
+names_port(const struct rule *rule, uint16_t port)
+{
+	for (size_t i = 0; i < rule->port_count; i++)
+		if (rule->ports[i].last < UINT16_MAX && ports_contain(&rule->ports[i], 1, port))
+			return true;
+	return false;
+}
+
+/* 2001:db8::1:443 is a valid address, and probably not the one that was meant. */
+static bool
+ends_like_port(const struct rule *rule)
+{
+	static const char *const ports[] = {"22", "80", "123", "443", "3128", "8080", "8443", NULL};
+	char text[ADDR_TEXT_SIZE], *last = strrchr(addr_format(&rule->prefix.addr, text), ':');
+	struct addr shorter;
+
+	if (last == NULL || word_index(ports, last + 1) < 0)
+		return false;
+	*last = '\0';
+	return addr_parse(text, &shorter);
+}
+
+static const char *
+risk_of_prefix(const struct rule *rule)
+{
+	const struct prefix *prefix = &rule->prefix;
+	uint8_t first = prefix->addr.bytes[0];
+	bool is_vast = prefix->addr.family == ADDR_V6
+	    ? prefix->bits < 16 && first < 0xfc
+	    : prefix->bits <= 8 && first != 10 && first != 127 && first < 224;
+
+	if (is_vast)
+		return prefix->bits == 0 ? "covers every address" : "covers much of the internet";
+	if (rule->kind != RULE_ADDRESS)
+		return NULL;
+	if (names_port(rule, 53))
+		return "allows DNS by address, so that any name can carry data out: use a resolver "
+		       "row";
+	if (names_port(rule, 853))
+		return "allows encrypted DNS, whose lookups cannot be judged";
+	if (prefix->bits == 128 && rule->port_count == 0 && ends_like_port(rule))
+		return "is one address on every port: a port needs brackets, as in "
+		       "[2001:db8::1]:443";
+	return NULL;
+}
+
+const char *
+risk_of_rule(const struct rule *rule)
+{
+	if (rule->kind == RULE_NAME || rule->kind == RULE_LOOKUP)
+		return risk_of_name(rule);
+	return rule->kind != RULE_PIN && rule->prefix.addr.family != ADDR_NONE
+	    ? risk_of_prefix(rule)
+	    : NULL;
+}

@@ -1,0 +1,10 @@
+/* Rows that are valid and yet defeat the table's purpose. */
+#ifndef CLASSIFY_RULES_RISK_H
+#define CLASSIFY_RULES_RISK_H
+
+#include "classify/rules/rule.h"
+
+/* What is wrong with the row, as words that can follow its text; or NULL. */
+const char *risk_of_rule(const struct rule *rule);
+
+#endif
