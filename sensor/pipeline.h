@@ -24,6 +24,7 @@ enum passage {
 struct flow_update {
 	const struct flow_facts *facts;
 	const struct kept_packet *packets; /* those not yet taken, oldest first */
+	uint32_t *memo;                    /* the sink's own word for this flow; it starts at 0 */
 	bool final;                        /* otherwise it is still open, and will come again */
 	bool ties;                         /* it carried an answer that was new */
 	bool overdue;                      /* open, but it may be put off no longer */

@@ -1,0 +1,152 @@
+#include "sensor/flow/flow.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/wire/icmp.h"
+
+static bool
+is_tcp(const struct flow *flow)
+{
+	return flow->facts.ends.proto == PROTO_TCP;
+}
+
+static bool
+is_udp(const struct flow *flow)
+{
+	return flow->facts.ends.proto == PROTO_UDP;
+}
+
+void
+flow_endpoints(
+    const struct packet *packet, enum side sender, enum place place, struct endpoints *out)
+{
+	bool outbound = sender == SIDE_CLIENT;
+	enum icmp_kind kind = icmp_kind(packet);
+
+	out->proto = packet->proto;
+	out->local = outbound ? packet->src : packet->dst;
+	out->remote = outbound ? packet->dst : packet->src;
+	out->local_port = outbound ? packet->src_port : packet->dst_port;
+	out->remote_port = outbound ? packet->dst_port : packet->src_port;
+	out->has_ports = packet->has_ports;
+	out->place = (uint8_t)place;
+	/* A ping of ours, one that we answer, errors and link upkeep each get a verdict of their
+	 * own. */
+	if (kind == ICMP_ECHO_REQUEST || kind == ICMP_ECHO_REPLY) {
+		out->local_port = packet->icmp_id;
+		out->remote_port = outbound == (kind == ICMP_ECHO_REQUEST) ? 0 : ICMP_ECHO_REPLY;
+	} else if (kind != ICMP_NONE) {
+		out->remote_port = (uint16_t)kind;
+	}
+}
+
+struct flow *
+flow_new(const struct endpoints *ends)
+{
+	static const struct flow blank;
+	struct flow *flow = mem_alloc(sizeof *flow);
+
+	*flow = blank;
+	flow->facts.ends = *ends;
+	return flow;
+}
+
+static bool
+is_readable(const struct packet *packet)
+{
+	return !packet->malformed && !packet->header_cut;
+}
+
+bool
+flow_is_superseded(const struct flow *flow, const struct packet *packet, enum side sender)
+{
+	if (is_tcp(flow))
+		return is_readable(packet) && tcp_opens_another(&flow->tcp, packet, sender);
+	/* A resolver may ask endless names from one port. They go on in a new row. */
+	return sender == SIDE_CLIENT && flow->facts.name_count >= FLOW_NAMES_MAX / 2 &&
+	    (flow->udp.dns.pending_count == 0 || flow->facts.name_count >= FLOW_NAMES_MAX - 1);
+}
+
+uint64_t
+flow_read(struct flow *flow, const struct packet *packet, enum side sender, struct observer *obs,
+    struct hit_search *search)
+{
+	struct cursor headers = packet->network;
+
+	if (is_tcp(flow) && is_readable(packet)) {
+		/* The payload is searched once it is in order. */
+		if (sender == SIDE_CLIENT && search->set != NULL) {
+			headers.left -= packet->payload.left + packet->trailer.left;
+			hits_scan(search, headers);
+			hits_scan(search, packet->trailer);
+		}
+		return tcp_segment(&flow->tcp, packet, sender, obs, search);
+	}
+	if (is_udp(flow) && is_readable(packet))
+		udp_datagram(&flow->udp, packet, sender, obs);
+	if (sender == SIDE_SERVER)
+		return 0;
+	hits_scan(search, packet->network);
+	return packet->payload.left + packet->missing;
+}
+
+uint64_t
+flow_finish(struct flow *flow, struct observer *obs, struct hit_search *search)
+{
+	if (is_udp(flow))
+		udp_finish(&flow->udp, obs);
+	return is_tcp(flow) ? tcp_finish(&flow->tcp, obs, search) : 0;
+}
+
+enum stage
+flow_stage(const struct flow *flow)
+{
+	const struct tcp_side *sides = flow->tcp.sides;
+
+	if (!is_tcp(flow))
+		return STAGE_BRIEF;
+	if (tcp_is_closed(&flow->tcp))
+		return STAGE_CLOSED;
+	return (sides[SIDE_CLIENT].syn && sides[SIDE_SERVER].syn) || flow->tcp.payload != NULL
+	    ? STAGE_ESTABLISHED
+	    : STAGE_BRIEF;
+}
+
+bool
+flow_has_open_state(const struct flow *flow)
+{
+	if (is_tcp(flow))
+		return !tcp_is_closed(&flow->tcp);
+	return is_udp(flow) &&
+	    (flow->udp.dns.pending_count > 0 || flow->udp.quic.connections != NULL);
+}
+
+size_t
+flow_footprint(const struct flow *flow)
+{
+	size_t size = sizeof *flow + flow->name_bytes + flow->evidence.footprint;
+
+	if (flow->hits != NULL)
+		size += sizeof *flow->hits + flow->hits->footprint;
+	if (is_tcp(flow))
+		return size + tcp_footprint(&flow->tcp);
+	return size + (is_udp(flow) ? udp_footprint(&flow->udp) : 0);
+}
+
+void
+flow_free(struct flow *flow)
+{
+	if (is_tcp(flow))
+		tcp_free(&flow->tcp);
+	else if (is_udp(flow))
+		udp_free(&flow->udp);
+	if (flow->hits != NULL)
+		hits_free(flow->hits, &flow->facts);
+	for (size_t i = 0; i < flow->facts.name_count; i++)
+		free(flow->facts.names[i].text);
+	evidence_drop(&flow->evidence);
+	free(flow->facts.names);
+	free(flow->hits);
+	free(flow);
+}

@@ -1,0 +1,54 @@
+/* One flow: its facts, and the state from which they are read. */
+#ifndef SENSOR_FLOW_FLOW_H
+#define SENSOR_FLOW_FLOW_H
+
+#include "sensor/flow/evidence.h"
+#include "sensor/flow/tcp.h"
+#include "sensor/flow/udp.h"
+
+/* Each stage has its own timeout and its own place in the order of eviction. */
+enum stage { STAGE_CLOSED, STAGE_BRIEF, STAGE_ESTABLISHED, STAGE_COUNT };
+
+struct flow {
+	/* The table's. */
+	struct flow *next_in_bucket, *older, *newer;
+	uint32_t hash, footprint;
+	int64_t touched;
+	enum stage stage;
+
+	/* The pipeline's. */
+	uint32_t changed_at; /* 1 + its place among the flows that await publishing, or 0 */
+	int64_t changed_since;
+	uint32_t memo;
+	bool finding, ties, sent;
+	bool refused; /* since it was last published */
+	uint64_t published_packets_out, published_payload_out, published_packets_held;
+
+	struct flow_facts facts;
+	size_t name_bytes;
+	struct evidence evidence;
+	struct hits *hits; /* NULL unless it is searched for canaries */
+	union {
+		struct tcp tcp;
+		struct udp udp;
+	};
+};
+
+/* The ends of a packet's flow, given which of them sent it. */
+void flow_endpoints(
+    const struct packet *packet, enum side sender, enum place place, struct endpoints *out);
+struct flow *flow_new(const struct endpoints *ends);
+/* Whether this packet belongs to a new flow with the same ends. */
+bool flow_is_superseded(const struct flow *flow, const struct packet *packet, enum side sender);
+/* Reads the packet's payload, and returns how many of its bytes the local end sent anew. */
+uint64_t flow_read(struct flow *flow, const struct packet *packet, enum side sender,
+    struct observer *obs, struct hit_search *search);
+/* Reads what still waits, and returns how many bytes it sent that the capture never showed. */
+uint64_t flow_finish(struct flow *flow, struct observer *obs, struct hit_search *search);
+enum stage flow_stage(const struct flow *flow);
+/* Whether forgetting it could change how its later packets are read. */
+bool flow_has_open_state(const struct flow *flow);
+size_t flow_footprint(const struct flow *flow);
+void flow_free(struct flow *flow);
+
+#endif

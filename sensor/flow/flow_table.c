@@ -1,0 +1,147 @@
+#include "sensor/flow/flow_table.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/hash.h"
+#include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
+
+/* About as many as the smallest flows that fit under the cap. */
+enum { BUCKET_COUNT = 1 << 17 };
+
+/* Longer than the pause between two SYNs, and than TCP's default keep-alive of two hours. */
+static const int64_t timeouts[STAGE_COUNT] = {[STAGE_CLOSED] = 30 * SECOND,
+    [STAGE_BRIEF] = 120 * SECOND,
+    [STAGE_ESTABLISHED] = 3 * 3600 * SECOND};
+
+struct age_list {
+	struct flow *oldest, *newest;
+	size_t footprint;
+};
+
+struct flow_table {
+	struct age_list lists[STAGE_COUNT];
+	struct flow *buckets[BUCKET_COUNT];
+};
+
+struct flow_table *
+flow_table_new(void)
+{
+	return mem_zeroed(1, sizeof(struct flow_table));
+}
+
+static uint32_t
+hash_of(const struct endpoints *ends)
+{
+	return (uint32_t)hash_keyed(ends, sizeof *ends);
+}
+
+struct flow *
+flow_table_find(const struct flow_table *table, const struct endpoints *ends)
+{
+	uint32_t hash = hash_of(ends);
+	struct flow *flow = table->buckets[hash % BUCKET_COUNT];
+
+	while (flow != NULL &&
+	    (flow->hash != hash || memcmp(&flow->facts.ends, ends, sizeof *ends) != 0))
+		flow = flow->next_in_bucket;
+	return flow;
+}
+
+static void
+list_append(struct flow_table *table, struct flow *flow, enum stage stage, int64_t now)
+{
+	struct age_list *list = &table->lists[stage];
+
+	flow->stage = stage;
+	flow->touched = now;
+	flow->older = list->newest;
+	flow->newer = NULL;
+	*(list->newest != NULL ? &list->newest->newer : &list->oldest) = flow;
+	list->newest = flow;
+	list->footprint += flow->footprint;
+}
+
+static void
+list_remove(struct flow_table *table, const struct flow *flow)
+{
+	struct age_list *list = &table->lists[flow->stage];
+
+	*(flow->older != NULL ? &flow->older->newer : &list->oldest) = flow->newer;
+	*(flow->newer != NULL ? &flow->newer->older : &list->newest) = flow->older;
+	list->footprint -= flow->footprint;
+}
+
+void
+flow_table_insert(struct flow_table *table, struct flow *flow, int64_t now)
+{
+	flow->hash = hash_of(&flow->facts.ends);
+	flow->next_in_bucket = table->buckets[flow->hash % BUCKET_COUNT];
+	table->buckets[flow->hash % BUCKET_COUNT] = flow;
+	list_append(table, flow, STAGE_BRIEF, now);
+}
+
+void
+flow_table_touch(struct flow_table *table, struct flow *flow, int64_t now)
+{
+	enum stage stage = flow_stage(flow);
+	uint32_t footprint = (uint32_t)flow_footprint(flow);
+
+	table->lists[flow->stage].footprint += (size_t)footprint - flow->footprint;
+	flow->footprint = footprint;
+	/* Moving it touches its neighbours, which are rarely in the cache, so ages are coarse. */
+	if (stage == flow->stage && now - flow->touched < SECOND)
+		return;
+	list_remove(table, flow);
+	list_append(table, flow, stage, now);
+}
+
+void
+flow_table_remove(struct flow_table *table, struct flow *flow)
+{
+	struct flow **link = &table->buckets[flow->hash % BUCKET_COUNT];
+
+	while (*link != flow)
+		link = &(*link)->next_in_bucket;
+	*link = flow->next_in_bucket;
+	list_remove(table, flow);
+}
+
+struct flow *
+flow_table_idle(const struct flow_table *table, int64_t now)
+{
+	for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
+		struct flow *oldest = table->lists[stage].oldest;
+
+		if (oldest != NULL && now - timeouts[stage] > oldest->touched)
+			return oldest;
+	}
+	return NULL;
+}
+
+struct flow *
+flow_table_surplus(const struct flow_table *table)
+{
+	const struct age_list *closed = &table->lists[STAGE_CLOSED],
+	                      *brief = &table->lists[STAGE_BRIEF];
+	const struct age_list *established = &table->lists[STAGE_ESTABLISHED];
+
+	if (closed->footprint + brief->footprint + established->footprint <= FLOW_MEMORY_MAX)
+		return NULL;
+	if (closed->oldest != NULL)
+		return closed->oldest;
+	/* A scan cannot push out connections, and connections cannot starve new lookups. */
+	return brief->footprint > FLOW_MEMORY_MAX / 8 ? brief->oldest : established->oldest;
+}
+
+void
+flow_table_free(struct flow_table *table)
+{
+	for (size_t stage = 0; stage < STAGE_COUNT; stage++)
+		for (struct flow *flow = table->lists[stage].oldest, *next; flow != NULL;
+		     flow = next) {
+			next = flow->newer;
+			flow_free(flow);
+		}
+	free(table);
+}

@@ -1,0 +1,232 @@
+#include "sensor/flow/fragments.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/map.h"
+#include "sensor/base/memory.h"
+#include "sensor/flow/ranges.h"
+
+enum { DATAGRAM_SIZE_MAX = 65535 };
+enum { BYTE_ABSENT, BYTE_SEEN };
+
+struct datagram_key {
+	uint32_t id;
+	struct addr src, dst;
+	uint8_t proto, passage;
+};
+
+struct datagram {
+	struct datagram_key key;
+	struct datagram *older, *newer;
+	int64_t began;
+	struct frame *frames; /* copies that it owns */
+	uint64_t *numbers;
+	size_t count, footprint;
+	struct ranges received;
+	int64_t size; /* as the last fragment gives it; 0 until then */
+};
+
+struct fragments {
+	struct map by_key;
+	struct datagram *oldest, *newest;
+	size_t footprint;
+	delivery_handler *handle;
+	void *context;
+};
+
+/* A datagram being put together. */
+struct joining {
+	uint8_t *bytes, *states;
+	size_t size;
+	struct packet first;
+	bool has_first, malformed, unusual;
+};
+
+struct fragments *
+fragments_new(delivery_handler *handle, void *context)
+{
+	struct fragments *table = mem_alloc(sizeof *table);
+
+	*table = (struct fragments){
+	    .by_key = MAP_OF(struct datagram), .handle = handle, .context = context};
+	return table;
+}
+
+static int64_t
+end_of(const struct packet *fragment)
+{
+	return fragment->fragment_offset + (int64_t)fragment->transport.left + fragment->missing;
+}
+
+/* Receivers differ on which of two overlapping fragments wins, so they must agree. */
+static void
+place(struct joining *joining, const struct packet *fragment)
+{
+	size_t at = fragment->fragment_offset;
+	struct cursor share = fragment->transport;
+	uint8_t byte;
+
+	joining->malformed |= end_of(fragment) > (int64_t)joining->size;
+	joining->unusual |= fragment->unusual_options || !cur_all_zero(fragment->trailer);
+	for (; at < joining->size && cur_u8(&share, &byte); at++) {
+		if (joining->states[at] == BYTE_SEEN)
+			joining->malformed |= joining->bytes[at] != byte;
+		else
+			joining->bytes[at] = byte;
+		joining->states[at] = BYTE_SEEN;
+	}
+}
+
+static void
+join(struct joining *joining, const struct datagram *datagram)
+{
+	struct packet fragment;
+	int64_t size = datagram->size;
+
+	for (size_t i = 0; i < datagram->count; i++) {
+		packet_decode(&datagram->frames[i], &fragment);
+		size = GREATER(size, end_of(&fragment));
+		joining->malformed |= datagram->size > 0 && end_of(&fragment) > datagram->size;
+	}
+	joining->size = (size_t)LESSER(size, DATAGRAM_SIZE_MAX);
+	joining->bytes = mem_alloc(joining->size);
+	joining->states = mem_zeroed(joining->size, 1);
+	for (size_t i = 0; i < datagram->count; i++) {
+		packet_decode(&datagram->frames[i], &fragment);
+		place(joining, &fragment);
+		if (!joining->has_first)
+			joining->first = fragment;
+		joining->has_first |= fragment.fragment_offset == 0;
+	}
+}
+
+static void
+hand_on(const struct fragments *table, const struct datagram *datagram)
+{
+	struct joining joining = {0};
+	struct packet *packet = &joining.first;
+	struct delivery delivery = {
+	    packet, datagram->key.passage, datagram->frames, datagram->numbers, datagram->count, 0};
+	size_t seen = 0, unsent;
+
+	join(&joining, datagram);
+	unsent = (size_t)ranges_missing(&datagram->received, 0, (int64_t)joining.size);
+	while (seen < joining.size && joining.states[seen] == BYTE_SEEN)
+		seen++;
+	if (joining.has_first) {
+		/* Until its last fragment is there, a datagram may be of any size. */
+		size_t claimed = datagram->size > 0 ? joining.size : DATAGRAM_SIZE_MAX;
+
+		packet_decode_reassembled(
+		    packet, cur_make(joining.bytes, seen), (uint32_t)(claimed - seen));
+		delivery.unsent_bytes = (uint32_t)(claimed - joining.size + unsent);
+	} else {
+		packet->payload = packet->transport = cur_make(NULL, 0);
+		packet->missing = (uint32_t)(joining.size - unsent);
+	}
+	packet->malformed |= joining.malformed || !joining.has_first;
+	packet->unusual_options |= joining.unusual;
+	table->handle(table->context, &delivery);
+	free(joining.bytes);
+	free(joining.states);
+}
+
+static void
+free_datagram(void *value)
+{
+	struct datagram *datagram = value;
+
+	for (size_t i = 0; i < datagram->count; i++) {
+		free((void *)datagram->frames[i].data);
+		free((void *)datagram->frames[i].interface);
+		free((void *)datagram->frames[i].sender);
+	}
+	free(datagram->frames);
+	free(datagram->numbers);
+	ranges_free(&datagram->received);
+}
+
+static void
+release(struct fragments *table, struct datagram *datagram)
+{
+	struct datagram_key key = datagram->key;
+
+	hand_on(table, datagram);
+	*(datagram->older != NULL ? &datagram->older->newer : &table->oldest) = datagram->newer;
+	*(datagram->newer != NULL ? &datagram->newer->older : &table->newest) = datagram->older;
+	table->footprint -= datagram->footprint;
+	free_datagram(datagram);
+	map_remove(&table->by_key, &key, sizeof key);
+}
+
+static struct datagram *
+find_datagram(struct fragments *table, const struct delivery *fragment, int64_t now)
+{
+	const struct packet *packet = fragment->packet;
+	/* In IPv6 only the first fragment's next header counts; RFC 8200 section 4.5. */
+	struct datagram_key key = {packet->ip_id, packet->src, packet->dst,
+	    packet->src.family == ADDR_V4 ? packet->fragment_proto : 0, (uint8_t)fragment->passage};
+	bool added;
+	struct datagram *datagram = map_add(&table->by_key, &key, sizeof key, &added);
+
+	if (added) {
+		*datagram = (struct datagram){.key = key, .older = table->newest, .began = now};
+		*(table->newest != NULL ? &table->newest->newer : &table->oldest) = datagram;
+		table->newest = datagram;
+	}
+	return datagram;
+}
+
+static void
+keep_frame(struct fragments *table, struct datagram *datagram, const struct delivery *fragment)
+{
+	struct frame copy = fragment->frames[0];
+	size_t footprint = sizeof *datagram + 2 * sizeof copy + copy.captured;
+
+	copy.data = mem_copy(copy.data, copy.captured);
+	copy.interface = mem_string(copy.interface);
+	if (copy.sender != NULL)
+		copy.sender = mem_copy(copy.sender, sizeof *copy.sender);
+	datagram->frames = mem_grow(datagram->frames, datagram->count, sizeof copy);
+	datagram->numbers = mem_grow(datagram->numbers, datagram->count, sizeof *datagram->numbers);
+	datagram->frames[datagram->count] = copy;
+	datagram->numbers[datagram->count++] = fragment->numbers[0];
+	datagram->footprint += footprint;
+	table->footprint += footprint;
+}
+
+size_t
+fragments_add(struct fragments *table, const struct delivery *fragment, int64_t now)
+{
+	struct datagram *datagram = find_datagram(table, fragment, now);
+	const struct packet *packet = fragment->packet;
+	size_t given_up = 0;
+
+	keep_frame(table, datagram, fragment);
+	ranges_add(&datagram->received, packet->fragment_offset, end_of(packet));
+	if (!packet->more_fragments && datagram->size == 0)
+		datagram->size = end_of(packet);
+	if (datagram->size > 0 && ranges_missing(&datagram->received, 0, datagram->size) == 0) {
+		release(table, datagram);
+	} else if (datagram->count == DATAGRAM_FRAGMENTS_MAX) {
+		release(table, datagram);
+		given_up++;
+	}
+	for (; table->footprint > FRAGMENT_MEMORY_MAX; given_up++)
+		release(table, table->oldest);
+	return given_up;
+}
+
+void
+fragments_expire(struct fragments *table, int64_t time)
+{
+	while (table->oldest != NULL && table->oldest->began <= time)
+		release(table, table->oldest);
+}
+
+void
+fragments_free(struct fragments *table)
+{
+	map_free(&table->by_key, free_datagram);
+	free(table);
+}

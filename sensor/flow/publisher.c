@@ -1,0 +1,113 @@
+#include "sensor/flow/publisher.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
+
+/* How long the sink may wait for a flow to settle, and still store a leak within a second. */
+#define PATIENCE (500 * MILLISECOND)
+
+void
+publisher_find_sender(const struct publisher *publisher, struct flow *flow)
+{
+	if (publisher->lookup != NULL && flow->sent && flow->facts.sender.pid == 0)
+		publisher->lookup(publisher->lookup_context, &flow->facts, &flow->facts.sender);
+}
+
+void
+publisher_note_change(struct publisher *publisher, struct flow *flow, int64_t now)
+{
+	if (flow->changed_at != 0)
+		return;
+	if (publisher->changed_count == publisher->capacity) {
+		publisher->capacity = GREATER(publisher->capacity * 2, 64);
+		publisher->changed =
+		    mem_resize(publisher->changed, publisher->capacity, sizeof(struct flow *));
+	}
+	publisher->changed[publisher->changed_count++] = flow;
+	flow->changed_at = (uint32_t)publisher->changed_count;
+	flow->changed_since = now;
+}
+
+static void
+report_activity(const struct publisher *publisher, struct flow *flow)
+{
+	const struct flow_facts *facts = &flow->facts;
+	struct activity activity = {facts->id, publisher->period,
+	    facts->packets_out - flow->published_packets_out,
+	    facts->payload_out - flow->published_payload_out,
+	    facts->packets_held - flow->published_packets_held, flow->refused,
+	    flow->hits != NULL && flow->hits->fresh};
+
+	if (publisher->period != 0 &&
+	    (activity.packets_out > 0 || activity.packets_held > 0 || activity.refused ||
+	        activity.canary))
+		publisher->sink->activity(publisher->sink->context, &activity);
+	flow->published_packets_out = facts->packets_out;
+	flow->published_payload_out = facts->payload_out;
+	flow->published_packets_held = facts->packets_held;
+	flow->refused = false;
+	if (flow->hits != NULL)
+		flow->hits->fresh = false;
+}
+
+/* Returns whether the sink took it. */
+static bool
+offer(const struct publisher *publisher, struct flow *flow, bool final, bool overdue)
+{
+	struct flow_update update = {.facts = &flow->facts,
+	    .packets = flow->evidence.first,
+	    .memo = &flow->memo,
+	    .final = final,
+	    .ties = flow->ties,
+	    .overdue = overdue};
+	enum flow_receipt receipt;
+
+	publisher_find_sender(publisher, flow);
+	receipt = publisher->sink->flow(publisher->sink->context, &update);
+	if (receipt == RECEIPT_LATER)
+		return false;
+	if (receipt == RECEIPT_PACKETS) {
+		evidence_drop(&flow->evidence);
+		flow->ties = false;
+	}
+	for (size_t i = 0; i < flow->facts.name_count; i++)
+		flow->facts.names[i].changed = false;
+	report_activity(publisher, flow);
+	return true;
+}
+
+void
+publisher_offer_changed(struct publisher *publisher, int64_t now, bool all)
+{
+	size_t count = publisher->changed_count;
+
+	publisher->changed_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct flow *flow = publisher->changed[i];
+
+		flow->changed_at = 0;
+		if (!offer(publisher, flow, false, all || now - flow->changed_since >= PATIENCE))
+			publisher_note_change(publisher, flow, flow->changed_since);
+	}
+}
+
+void
+publisher_insist(struct publisher *publisher, struct flow *flow, bool final)
+{
+	if (flow->changed_at != 0) {
+		struct flow *last = publisher->changed[--publisher->changed_count];
+
+		publisher->changed[flow->changed_at - 1] = last;
+		last->changed_at = flow->changed_at;
+		flow->changed_at = 0;
+	}
+	offer(publisher, flow, final, true);
+}
+
+void
+publisher_free(struct publisher *publisher)
+{
+	free(publisher->changed);
+}

@@ -1,0 +1,27 @@
+/* Hands flows to the sink: when they end and, live, soon after each change. */
+#ifndef SENSOR_FLOW_PUBLISHER_H
+#define SENSOR_FLOW_PUBLISHER_H
+
+#include "sensor/flow/flow.h"
+#include "sensor/pipeline.h"
+
+/* Start one zeroed, with `sink` set. */
+struct publisher {
+	const struct pipeline_sink *sink;
+	sender_lookup *lookup;
+	void *lookup_context;
+	uint32_t period;
+	struct flow **changed;
+	size_t changed_count, capacity;
+};
+
+/* Asks who sent the flow, unless that is known. */
+void publisher_find_sender(const struct publisher *publisher, struct flow *flow);
+void publisher_note_change(struct publisher *publisher, struct flow *flow, int64_t now);
+/* Offers every flow that changed. With `all`, the sink may put none off. */
+void publisher_offer_changed(struct publisher *publisher, int64_t now, bool all);
+/* Publishes one flow at once; `final` if it has ended. */
+void publisher_insist(struct publisher *publisher, struct flow *flow, bool final);
+void publisher_free(struct publisher *publisher);
+
+#endif

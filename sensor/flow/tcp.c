@@ -1,0 +1,249 @@
+#include "sensor/flow/tcp.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "sensor/flow/ranges.h"
+#include "sensor/names/stream.h"
+
+/* An acknowledgement further ahead of all that we saw belongs to no real transfer. */
+#define ACK_AHEAD_MAX (INT64_C(16) << 20)
+
+struct tcp_payload {
+	struct dialogue *talk;
+	struct stream streams[2];
+	int64_t highest[2]; /* offsets, which unlike sequence numbers never wrap */
+	struct ranges sent;
+};
+
+/* One side's stream being read. */
+struct reading {
+	struct dialogue *talk;
+	enum side side;
+	struct observer *obs;
+	struct hit_search *search; /* NULL unless these bytes are searched for canaries */
+	bool mid_piece;
+};
+
+static bool
+read_bytes(void *context, struct cursor *data)
+{
+	struct reading *reading = context;
+	bool inspected;
+
+	/* The parser takes one piece in many steps, and the search takes it in one. */
+	if (reading->search != NULL && !reading->mid_piece)
+		hits_scan_stream(reading->search, *data);
+	inspected = dialogue_bytes(reading->talk, reading->side, data, reading->obs);
+	reading->mid_piece = data->left > 0;
+	return inspected;
+}
+
+static void
+read_hole(void *context, uint64_t size)
+{
+	struct reading *reading = context;
+
+	if (reading->search != NULL)
+		hits_break(reading->search);
+	dialogue_hole(reading->talk, reading->side, size, reading->obs);
+}
+
+static uint64_t
+count_unwanted(void *context)
+{
+	const struct reading *reading = context;
+
+	return reading->search != NULL ? 0 : dialogue_unwanted(reading->talk, reading->side);
+}
+
+static struct stream_reader
+start_reading(struct reading *reading, const struct tcp *tcp, enum side side, struct observer *obs,
+    struct hit_search *search)
+{
+	*reading = (struct reading){tcp->payload->talk, side, obs,
+	    side == SIDE_CLIENT && search->set != NULL ? search : NULL, false};
+	return (struct stream_reader){reading, read_bytes, read_hole, count_unwanted};
+}
+
+static int64_t
+offset_of(const struct tcp *tcp, enum side side, uint32_t seq)
+{
+	int64_t highest = tcp->payload != NULL ? tcp->payload->highest[side] : 0;
+
+	return highest + (int32_t)(seq - tcp->sides[side].origin - (uint32_t)highest);
+}
+
+static void
+need_payload(struct tcp *tcp, const struct observer *obs)
+{
+	if (tcp->payload != NULL)
+		return;
+	tcp->payload = mem_zeroed(1, sizeof *tcp->payload);
+	tcp->payload->talk = dialogue_new(obs->facts->ends.remote_port);
+}
+
+bool
+tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side side)
+{
+	const struct tcp_side *from = &tcp->sides[side], *to = &tcp->sides[!side];
+
+	if ((packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN)
+		return false;
+	/* A repeated SYN is the same try, even after a reset, unless the first one got somewhere.
+	 */
+	if (from->syn && from->origin == packet->seq + 1)
+		return tcp_is_closed(tcp) && to->syn;
+	return from->anchored || from->fin || from->reset || to->fin || to->reset || !to->syn;
+}
+
+static void
+note_flags(struct tcp *tcp, const struct packet *packet, enum side side, struct flow_facts *facts)
+{
+	struct tcp_side *from = &tcp->sides[side], *to = &tcp->sides[!side];
+	bool answers = packet->tcp_flags & TCP_ACK;
+
+	from->fin |= (packet->tcp_flags & TCP_FIN) != 0;
+	from->reset |= (packet->tcp_flags & TCP_RST) != 0;
+	if (!(packet->tcp_flags & TCP_SYN) || from->anchored)
+		return;
+	if (facts->opener == OPENER_UNKNOWN && !to->anchored)
+		facts->opener = (side == SIDE_CLIENT) != answers ? OPENER_LOCAL : OPENER_REMOTE;
+	from->syn = from->anchored = true;
+	from->origin = packet->seq + 1;
+	if (answers && !to->anchored) {
+		to->syn = to->anchored = true;
+		to->origin = packet->ack;
+	}
+}
+
+/* What the server acknowledges was sent, whether or not the capture shows it. */
+static void
+note_acknowledgement(struct tcp *tcp, const struct packet *packet, const struct observer *obs)
+{
+	int64_t offset = offset_of(tcp, SIDE_CLIENT, packet->ack);
+	struct stream *stream;
+
+	/* A FIN takes up one number, so an offset of 1 shows no payload. */
+	if (!tcp->sides[SIDE_CLIENT].anchored ||
+	    (tcp->payload == NULL && (offset <= 1 || offset > ACK_AHEAD_MAX)))
+		return;
+	need_payload(tcp, obs);
+	stream = &tcp->payload->streams[SIDE_CLIENT];
+	if (offset > stream->acknowledged &&
+	    offset - tcp->payload->highest[SIDE_CLIENT] <= ACK_AHEAD_MAX)
+		stream->acknowledged = offset;
+}
+
+/* Some systems put a garbage byte, one before the next to send, in a keep-alive. */
+static bool
+is_keep_alive(const struct stream *stream, int64_t offset, int64_t end)
+{
+	return end - offset == 1 && end == stream->next &&
+	    (end == 0 || end <= stream->acknowledged);
+}
+
+static uint64_t
+read_payload(struct tcp *tcp, const struct packet *packet, enum side side, struct observer *obs,
+    struct hit_search *search)
+{
+	int64_t offset = offset_of(tcp, side, packet->seq + (packet->tcp_flags & TCP_SYN ? 1 : 0));
+	int64_t end = offset + (int64_t)packet->payload.left + packet->missing;
+	struct tcp_payload *payload = tcp->payload;
+	struct stream *stream = &payload->streams[side];
+	struct reading reading;
+	struct stream_reader reader = start_reading(&reading, tcp, side, obs, search);
+
+	if (is_keep_alive(stream, offset, end))
+		return 0;
+	payload->highest[side] = GREATER(payload->highest[side], end);
+	if (side == SIDE_CLIENT && offset != stream->next)
+		hits_scan(search, packet->payload);
+	if (side == SIDE_CLIENT && !tcp->sides[side].syn && offset >= stream->next)
+		dialogue_retry(payload->talk);
+	stream_add(stream, offset, packet->payload, packet->missing, &reader);
+	if (stream->waiting != NULL && dialogue_unwanted(payload->talk, side) != UINT64_MAX)
+		obs->inspected = true;
+	if (side == SIDE_SERVER)
+		return 0;
+	if (stream->conflict)
+		observer_trait(obs, TRAIT_CONFLICT);
+	/* Bytes from before the stream's start reach no parser. */
+	if (stream->unchecked || offset < 0)
+		observer_trait(obs, TRAIT_NAME_LOST);
+	return ranges_add(&payload->sent, offset, end);
+}
+
+uint64_t
+tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side, struct observer *obs,
+    struct hit_search *search)
+{
+	struct tcp_side *from = &tcp->sides[side];
+
+	note_flags(tcp, packet, side, obs->facts);
+	if (side == SIDE_SERVER && (packet->tcp_flags & TCP_ACK))
+		note_acknowledgement(tcp, packet, obs);
+	if (packet->payload.left + packet->missing == 0)
+		return 0;
+	if (!from->anchored) {
+		from->anchored = true;
+		from->origin = packet->seq;
+		observer_trait(obs, side == SIDE_CLIENT ? TRAIT_MIDSTREAM : 0);
+	}
+	need_payload(tcp, obs);
+	return read_payload(tcp, packet, side, obs, search);
+}
+
+bool
+tcp_is_closed(const struct tcp *tcp)
+{
+	const struct tcp_side *client = &tcp->sides[SIDE_CLIENT],
+	                      *server = &tcp->sides[SIDE_SERVER];
+
+	return client->reset || server->reset || (client->fin && server->fin);
+}
+
+uint64_t
+tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search)
+{
+	struct tcp_payload *payload = tcp->payload;
+	struct stream_reader reader;
+	struct reading reading;
+	int64_t received;
+
+	if (payload == NULL)
+		return 0;
+	received = payload->streams[SIDE_CLIENT].acknowledged - 1;
+	reader = start_reading(&reading, tcp, SIDE_CLIENT, obs, search);
+	stream_flush(&payload->streams[SIDE_CLIENT], received, &reader);
+	if (payload->streams[SIDE_CLIENT].conflict)
+		observer_trait(obs, TRAIT_CONFLICT);
+	reader = start_reading(&reading, tcp, SIDE_SERVER, obs, search);
+	stream_flush(&payload->streams[SIDE_SERVER], 0, &reader);
+	dialogue_finish(payload->talk, tcp_is_closed(tcp) || tcp->sides[SIDE_CLIENT].fin, obs);
+	return ranges_missing(&payload->sent, 0, received);
+}
+
+size_t
+tcp_footprint(const struct tcp *tcp)
+{
+	const struct tcp_payload *payload = tcp->payload;
+
+	if (payload == NULL)
+		return 0;
+	return sizeof *payload + dialogue_footprint(payload->talk) +
+	    ranges_footprint(&payload->sent) + stream_footprint(&payload->streams[SIDE_CLIENT]) +
+	    stream_footprint(&payload->streams[SIDE_SERVER]);
+}
+
+void
+tcp_free(struct tcp *tcp)
+{
+	if (tcp->payload == NULL)
+		return;
+	dialogue_free(tcp->payload->talk);
+	stream_free(&tcp->payload->streams[SIDE_CLIENT]);
+	stream_free(&tcp->payload->streams[SIDE_SERVER]);
+	ranges_free(&tcp->payload->sent);
+	free(tcp->payload);
+}

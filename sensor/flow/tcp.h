@@ -1,0 +1,32 @@
+/* A flow's TCP state. Flags are the sender's word: no FIN or reset stops the observation. */
+#ifndef SENSOR_FLOW_TCP_H
+#define SENSOR_FLOW_TCP_H
+
+#include "sensor/flow/hits.h"
+#include "sensor/names/dialogue.h"
+#include "sensor/wire/packet.h"
+
+struct tcp_side {
+	uint32_t origin; /* the sequence number of offset 0 */
+	bool anchored;   /* `origin` is set: by the SYN, or else by the first payload */
+	bool syn, fin, reset;
+};
+
+/* A zeroed one has seen nothing. The client is the local end, whoever opened the connection. */
+struct tcp {
+	struct tcp_side sides[2];
+	struct tcp_payload *payload; /* made at the first payload byte */
+};
+
+/* Whether this segment opens another connection on the same ports. */
+bool tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side side);
+/* Returns how many of its payload bytes are new, for the client. */
+uint64_t tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side,
+    struct observer *obs, struct hit_search *search);
+bool tcp_is_closed(const struct tcp *tcp);
+/* Reads what still waits, and returns how many client bytes the server got and we never saw. */
+uint64_t tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search);
+size_t tcp_footprint(const struct tcp *tcp);
+void tcp_free(struct tcp *tcp);
+
+#endif

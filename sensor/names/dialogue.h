@@ -1,0 +1,27 @@
+/*
+ * One TCP conversation, in order: picks the parser by the client's first byte, on any port, and
+ * follows tunnels into a dialogue of their own. The client is the local end.
+ */
+#ifndef SENSOR_NAMES_DIALOGUE_H
+#define SENSOR_NAMES_DIALOGUE_H
+
+#include "sensor/names/observer.h"
+
+enum { TUNNEL_DEPTH_MAX = 4 };
+
+enum side { SIDE_CLIENT, SIDE_SERVER };
+
+struct dialogue *dialogue_new(uint16_t port);
+/* These three are a stream_reader's, for one side. */
+bool dialogue_bytes(
+    struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs);
+void dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct observer *obs);
+uint64_t dialogue_unwanted(const struct dialogue *talk, enum side side);
+/* For a connection joined midway: if nothing was recognised so far, tries again from here. */
+void dialogue_retry(struct dialogue *talk);
+/* `closed` says that the connection ended, and not only the observation of it. */
+void dialogue_finish(struct dialogue *talk, bool closed, struct observer *obs);
+size_t dialogue_footprint(const struct dialogue *talk);
+void dialogue_free(struct dialogue *talk);
+
+#endif

@@ -1,0 +1,15 @@
+/* Whether a message of link upkeep holds only what its protocol needs. */
+#ifndef SENSOR_WIRE_PLAIN_H
+#define SENSOR_WIRE_PLAIN_H
+
+#include "sensor/base/addr.h"
+
+bool plain_arp(struct cursor message);
+bool plain_igmp(struct cursor message);
+/* Neighbour discovery or MLD, from the ICMPv6 header on. */
+bool plain_icmpv6(struct cursor message);
+/* A client's messages. */
+bool plain_dhcp(struct cursor message);
+bool plain_dhcpv6(struct cursor message);
+
+#endif
