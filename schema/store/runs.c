@@ -86,6 +86,21 @@ runs_settle(struct store *st, int64_t run_id, enum run_result *result, struct er
 }
 
 int
+runs_discard(struct store *st, int64_t run_id, struct error *err)
+{
+	static const char *const deletions[] = {"DELETE FROM attempt_log WHERE run_id = ?",
+	    "DELETE FROM canaries WHERE run_id = ?", "DELETE FROM capture_gaps WHERE run_id = ?",
+	    "DELETE FROM judged_paths WHERE run_id = ?", "DELETE FROM judgements WHERE run_id = ?",
+	    "DELETE FROM limits_reached WHERE run_id = ?",
+	    "DELETE FROM own_addresses WHERE run_id = ?", "DELETE FROM runs WHERE id = ?"};
+
+	for (size_t i = 0; i < COUNT_OF(deletions); i++)
+		if (sql_run(st, err, deletions[i], "i", run_id) != 0)
+			return -1;
+	return 0;
+}
+
+int
 runs_settle_dead(struct store *st, int64_t run_id, struct error *err)
 {
 	if (sql_run(st, err,

@@ -135,7 +135,8 @@ CREATE VIEW gaps (run_id, kind, count, detail) AS
     SELECT run_id, doubt, count(*),
            CASE doubt
                WHEN 'name-lost' THEN 'flows in which a hole, a snap length or a cap may hide a name'
-               WHEN 'marked-refusal' THEN 'refusals known only by a page that an origin could forge'
+               WHEN 'marked-refusal' THEN 'refusals known only by a page that an origin could forge,'
+                                          || ' or by the SOCKS 4 code that also means failure'
                ELSE 'open flows that a full flow table pushed out'
            END
     FROM flows WHERE doubt IS NOT NULL GROUP BY run_id, doubt;

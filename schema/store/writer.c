@@ -1,0 +1,265 @@
+#include "schema/store/writer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "schema/store/sql.h"
+#include "sensor/base/buffer.h"
+#include "sensor/base/memory.h"
+
+#define BATCH_SIZE (256 * KIB)
+
+/* Each item of a batch is a tag, a word, and for text and blobs that many bytes. */
+enum tag { TAG_ROW, TAG_NULL, TAG_INT, TAG_TEXT, TAG_BLOB };
+
+struct writer {
+	struct store *st;
+	sqlite3_stmt **statements;
+	size_t statement_count, queue_max;
+	pthread_t thread;
+	struct buffer filling; /* the producer's */
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct buffer queued;
+	bool writing, stopping;
+
+	atomic_bool failed;
+	struct error failure;
+};
+
+static void
+put(struct writer *writer, enum tag tag, int64_t word, struct cursor bytes)
+{
+	uint8_t *item = buffer_extend(&writer->filling, 1 + sizeof word + bytes.left);
+
+	item[0] = (uint8_t)tag;
+	memcpy(item + 1, &word, sizeof word);
+	if (bytes.left > 0)
+		memcpy(item + 1 + sizeof word, bytes.at, bytes.left);
+}
+
+void
+writer_row(struct writer *writer, size_t statement)
+{
+	put(writer, TAG_ROW, (int64_t)statement, cur_make(NULL, 0));
+}
+
+void
+writer_int_or_null(struct writer *writer, bool present, int64_t value)
+{
+	put(writer, present ? TAG_INT : TAG_NULL, value, cur_make(NULL, 0));
+}
+
+void
+writer_int(struct writer *writer, int64_t value)
+{
+	writer_int_or_null(writer, true, value);
+}
+
+void
+writer_text(struct writer *writer, const char *text)
+{
+	size_t size = text != NULL ? strlen(text) : 0;
+
+	put(writer, text != NULL ? TAG_TEXT : TAG_NULL, (int64_t)size, cur_make(text, size));
+}
+
+void
+writer_blob(struct writer *writer, struct cursor bytes)
+{
+	put(writer, TAG_BLOB, (int64_t)bytes.left, bytes);
+}
+
+static void
+bind_item(sqlite3_stmt *statement, int index, enum tag tag, int64_t word, struct cursor *batch)
+{
+	const uint8_t *bytes = batch->at;
+
+	if (tag == TAG_NULL)
+		sqlite3_bind_null(statement, index);
+	else if (tag == TAG_INT)
+		sqlite3_bind_int64(statement, index, word);
+	else if (cur_skip(batch, (size_t)word) && tag == TAG_TEXT)
+		sqlite3_bind_text(statement, index, (const char *)bytes, (int)word, SQLITE_STATIC);
+	else
+		sqlite3_bind_blob(statement, index, bytes, (int)word, SQLITE_STATIC);
+}
+
+static int
+run_row(struct writer *writer, sqlite3_stmt *statement)
+{
+	int status = 0;
+
+	if (statement == NULL)
+		return 0;
+	if (sqlite3_step(statement) != SQLITE_DONE)
+		status = store_fail(writer->st, "storing the run", &writer->failure);
+	sqlite3_reset(statement);
+	return status;
+}
+
+static int
+write_batch(struct writer *writer, struct cursor batch)
+{
+	sqlite3_stmt *statement = NULL;
+	int64_t word;
+	uint8_t tag;
+	int index = 0;
+
+	if (store_begin(writer->st, &writer->failure) != 0)
+		return -1;
+	while (cur_u8(&batch, &tag) && cur_copy(&batch, &word, sizeof word)) {
+		if (tag != TAG_ROW) {
+			bind_item(statement, ++index, tag, word, &batch);
+			continue;
+		}
+		if (run_row(writer, statement) != 0)
+			return -1;
+		statement = writer->statements[word];
+		index = 0;
+	}
+	return run_row(writer, statement) == 0 ? store_commit(writer->st, &writer->failure) : -1;
+}
+
+static void *
+writer_main(void *context)
+{
+	struct writer *writer = context;
+	struct buffer batch = {0};
+
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->stopping || writer->queued.size > 0) {
+		struct buffer spare = batch;
+
+		if (writer->queued.size == 0) {
+			pthread_cond_wait(&writer->changed, &writer->lock);
+			continue;
+		}
+		batch = writer->queued;
+		writer->queued = spare;
+		writer->writing = true;
+		pthread_cond_broadcast(&writer->changed);
+		pthread_mutex_unlock(&writer->lock);
+		if (!writer->failed && write_batch(writer, cur_make(batch.data, batch.size)) != 0) {
+			store_rollback(writer->st);
+			writer->failed = true;
+		}
+		batch.size = 0;
+		pthread_mutex_lock(&writer->lock);
+		writer->writing = false;
+		pthread_cond_broadcast(&writer->changed);
+	}
+	pthread_mutex_unlock(&writer->lock);
+	buffer_free(&batch);
+	return NULL;
+}
+
+static void
+free_writer(struct writer *writer)
+{
+	for (size_t i = 0; i < writer->statement_count; i++)
+		sqlite3_finalize(writer->statements[i]);
+	pthread_mutex_destroy(&writer->lock);
+	pthread_cond_destroy(&writer->changed);
+	buffer_free(&writer->filling);
+	buffer_free(&writer->queued);
+	free(writer->statements);
+	free(writer);
+}
+
+/* Signals are for the thread that captures. */
+static int
+start_thread(struct writer *writer)
+{
+	sigset_t all, before;
+	int cause;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	cause = pthread_create(&writer->thread, NULL, writer_main, writer);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return cause;
+}
+
+struct writer *
+writer_start(struct store *st, const char *const statements[], size_t count, size_t queue_max,
+    struct error *err)
+{
+	struct writer *writer = mem_zeroed(1, sizeof *writer);
+	int status = 0, cause;
+
+	writer->st = st;
+	writer->statements = mem_zeroed(count, sizeof(sqlite3_stmt *));
+	writer->statement_count = count;
+	writer->queue_max = queue_max;
+	pthread_mutex_init(&writer->lock, NULL);
+	pthread_cond_init(&writer->changed, NULL);
+	for (size_t i = 0; status == 0 && i < count; i++)
+		if (sqlite3_prepare_v2(
+		        store_db(st), statements[i], -1, &writer->statements[i], NULL) != SQLITE_OK)
+			status = store_fail(st, "preparing to store the run", err);
+	if (status == 0 && (cause = start_thread(writer)) != 0)
+		status = error_set(err, "starting the writer thread: %s", strerror(cause));
+	if (status == 0)
+		return writer;
+	free_writer(writer);
+	return NULL;
+}
+
+void
+writer_flush(struct writer *writer)
+{
+	if (writer->filling.size == 0)
+		return;
+	pthread_mutex_lock(&writer->lock);
+	while (writer->queued.size >= writer->queue_max)
+		pthread_cond_wait(&writer->changed, &writer->lock);
+	buffer_add(&writer->queued, writer->filling.data, writer->filling.size);
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+	writer->filling.size = 0;
+}
+
+void
+writer_boundary(struct writer *writer)
+{
+	if (writer->filling.size >= BATCH_SIZE)
+		writer_flush(writer);
+}
+
+void
+writer_sync(struct writer *writer)
+{
+	writer_flush(writer);
+	pthread_mutex_lock(&writer->lock);
+	while (writer->queued.size > 0 || writer->writing)
+		pthread_cond_wait(&writer->changed, &writer->lock);
+	pthread_mutex_unlock(&writer->lock);
+}
+
+bool
+writer_failed(const struct writer *writer)
+{
+	return writer->failed;
+}
+
+int
+writer_stop(struct writer *writer, struct error *err)
+{
+	bool failed;
+
+	writer_flush(writer);
+	pthread_mutex_lock(&writer->lock);
+	writer->stopping = true;
+	pthread_cond_broadcast(&writer->changed);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+	failed = writer->failed;
+	if (failed)
+		*err = writer->failure;
+	free_writer(writer);
+	return failed ? -1 : 0;
+}
