@@ -41,9 +41,13 @@ include schema/reports/part.mk
 include tools/part.mk
 include tools/allow/part.mk
 include tools/claims/part.mk
+include tools/lab/part.mk
 include tools/live/part.mk
 include tools/read/part.mk
 include tools/report/part.mk
 include tools/results/part.mk
 include tests/part.mk
+include tests/unit/part.mk
+include tests/fuzz/part.mk
+include tests/bench/part.mk
 include packaging/part.mk
