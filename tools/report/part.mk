@@ -1,0 +1,34 @@
+libtools_a_SOURCES += \
+	tools/report/bundle.c tools/report/bundle.h \
+	tools/report/export.c \
+	tools/report/faults.c tools/report/faults.h \
+	tools/report/fields.c tools/report/fields.h \
+	tools/report/flow_files.c tools/report/flow_files.h \
+	tools/report/folder.c tools/report/folder.h \
+	tools/report/html.h \
+	tools/report/html_charts.c \
+	tools/report/manifest.c tools/report/manifest.h \
+	tools/report/model.c tools/report/model.h \
+	tools/report/redact.c tools/report/redact.h \
+	tools/report/rederive.c tools/report/rederive.h \
+	tools/report/render.h \
+	tools/report/render_html.c \
+	tools/report/render_json.c \
+	tools/report/render_markdown.c \
+	tools/report/render_text.c \
+	tools/report/replay.c tools/report/replay.h \
+	tools/report/report.c tools/report/report.h \
+	tools/report/sections.c tools/report/sections.h \
+	tools/report/sheet.c tools/report/sheet.h \
+	tools/report/staging.c tools/report/staging.h \
+	tools/report/sums.c tools/report/sums.h \
+	tools/report/verify.c tools/report/verify.h \
+	tools/report/verify_command.c \
+	tools/report/wording.c tools/report/wording.h
+
+EXTRA_DIST += tools/report/report.css tools/report/report.js
+nodist_libtools_a_SOURCES += generated/report_css.c generated/report_js.c
+generated/report_css.c: tools/report/report.css
+	$(EMBED)
+generated/report_js.c: tools/report/report.js
+	$(EMBED)

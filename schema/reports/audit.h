@@ -1,0 +1,28 @@
+/* Questions that `verify` asks of a bundle's database, which anyone may have edited. */
+#ifndef SCHEMA_REPORTS_AUDIT_H
+#define SCHEMA_REPORTS_AUDIT_H
+
+#include "classify/verdict.h"
+#include "schema/store/query.h"
+
+/*
+ * Fails unless the tables, indexes and views are exactly those of its format, and intact. Ask this
+ * first: a changed view could hide a leak, or run without end.
+ */
+int audit_structure(struct store *st, struct error *err);
+/* After scope_enter: a sentence for each way in which the rows contradict each other. */
+struct query *audit_contradictions(struct store *st);
+/* For each judgement of a run: its number, whether it trusted server names, whether it stands. */
+struct query *audit_judgements(struct store *st, int64_t run_id);
+
+/* The verdict, reason, name, layer, path and doubt that a later judgement replaced. */
+struct query *audit_earlier_verdicts(struct store *st);
+void audit_seek_earlier(struct query *earlier, int64_t flow_id, int64_t judgement);
+
+/* The question, aliases, address and server of each answer that a flow is said to have carried. */
+struct query *audit_flow_answers(struct store *st);
+void audit_seek_answers(struct query *answers, int64_t flow_id);
+/* Before those two. */
+int audit_index_answers(struct store *st, struct error *err);
+
+#endif

@@ -1,0 +1,47 @@
+-- One query: a sentence for each contradiction among a bundle's rows.
+
+WITH derived AS MATERIALIZED (
+    SELECT r.*,
+           CASE WHEN EXISTS (SELECT 1 FROM leaks WHERE run_id = r.id) THEN 'leaks'
+                WHEN EXISTS (SELECT 1 FROM gaps WHERE run_id = r.id) THEN 'inconclusive'
+                ELSE 'clean' END AS due_result,
+           (SELECT total(packets_out) FROM flows WHERE run_id = r.id) AS due_frames_out,
+           -- A run that was cut off may lack its last counts and its open flows.
+           EXISTS (SELECT 1 FROM capture_gaps WHERE run_id = r.id
+                   AND (period = -1 OR kind = 'still-running')) AS cut_off
+    FROM runs r)
+SELECT printf('run %d is stored as %s, but its flows and gaps make it %s', id, result, due_result)
+    FROM derived WHERE result != due_result
+UNION ALL
+SELECT printf('run %d counts %d frames out, but its flows sent %d', id, frames_out, due_frames_out)
+    FROM derived WHERE frames_out != due_frames_out
+UNION ALL
+SELECT printf('run %d counts %d frames, of which %d crossed', id, frames, frames_out)
+    FROM derived WHERE frames < frames_out AND NOT cut_off
+UNION ALL
+SELECT printf('run %d lost %d frames, but has no gap', id, dropped)
+    FROM derived WHERE dropped > 0 AND id NOT IN (SELECT run_id FROM capture_gaps)
+UNION ALL
+SELECT printf('run %d lacks a record of one of its %d judgements', id, judgement)
+    FROM runs WHERE judgement < 1 OR (judgement, judgement) IS NOT (
+        SELECT count(*), max(number) FROM judgements WHERE run_id = id AND number >= 1)
+UNION ALL
+SELECT printf('run %d is outside the scope that bundle.json states', id)
+    FROM runs WHERE id NOT IN (SELECT id FROM scope_runs)
+UNION ALL
+SELECT printf('rows of `%s` belong to no row of `%s`', "table", parent)
+    FROM (SELECT DISTINCT "table", parent FROM pragma_foreign_key_check)
+UNION ALL
+SELECT printf('the answer for %s names flow %d, which run %d does not have', question, flow_id, r.id)
+    FROM derived r JOIN answers a ON a.run_id = r.id
+    WHERE NOT cut_off AND NOT EXISTS (SELECT 1 FROM flows WHERE id = flow_id AND run_id = r.id)
+UNION ALL
+SELECT printf('flow %d sent more during attempts than it sent in all', f.id)
+    FROM (SELECT flow_id, total(packets_out) AS packets FROM activity GROUP BY flow_id) a
+    JOIN flows f ON f.id = a.flow_id JOIN derived r ON r.id = f.run_id
+    WHERE NOT cut_off AND a.packets > f.packets_out
+UNION ALL
+-- A blob, or text with a NUL in it, would read as one thing in C and compare as another in SQL.
+SELECT printf('flow %d has no verdict that SQL can read', id)
+    FROM flows WHERE verdict IS NULL
+        OR verdict NOT IN ('none', 'allowed', 'exception', 'leak', 'blocked')

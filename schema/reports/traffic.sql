@@ -1,0 +1,107 @@
+-- Flows, grouped so that a flood neither fills a report nor buries what happened beside it.
+
+CREATE TEMP TABLE flow_totals AS
+    SELECT count(*) AS flows,
+           count(*) FILTER (WHERE verdict = 'leak') AS leaks,
+           count(*) FILTER (WHERE verdict = 'exception') AS exceptions,
+           count(*) FILTER (WHERE verdict = 'blocked') AS blocked,
+           count(*) FILTER (WHERE verdict = 'allowed') AS allowed,
+           count(*) FILTER (WHERE is_finding) AS findings,
+           count(*) FILTER (WHERE is_finding AND id NOT IN (SELECT flow_id FROM packets))
+               AS findings_without_packets,
+           CAST(total(payload_out) FILTER (WHERE verdict = 'leak') AS INTEGER) AS leaked_payload
+    FROM scope_flows;
+
+-- A row for each destination; or for each finding, while they all fit.
+CREATE TEMP TABLE destinations AS
+    SELECT min(id) AS id, run_id, is_finding, has_canary, verdict, reason, proto,
+           remote_addr, remote_port, name, count(*) AS flows,
+           total(packets_out) AS packets_out, total(payload_out) AS payload_out
+    FROM scope_flows
+    GROUP BY run_id, is_finding, has_canary, verdict, reason, proto, remote_addr, remote_port, name,
+             iif(is_finding AND (SELECT findings <= rows_max FROM flow_totals, scope), id, 0);
+
+-- Past the bound, each kind of flow keeps its share of rows, and one more row sums up the rest.
+-- What carried payload is kept first, then what is no part of a scan.
+CREATE TEMP TABLE flow_groups AS
+    WITH shares AS MATERIALIZED (
+        SELECT is_finding,
+               iif(sum(rows) <= rows_max, rows_max, max(rows_max / count(*) - 1, 1)) AS share
+        FROM scope, (SELECT is_finding, count(*) AS rows FROM destinations
+                     GROUP BY is_finding, run_id, has_canary, verdict, reason, proto)
+        GROUP BY is_finding),
+    ranked AS (
+        SELECT *, row_number() OVER (
+            PARTITION BY is_finding, run_id, has_canary, verdict, reason, proto
+            ORDER BY payload_out = 0,
+                     ifnull(remote_addr IN (
+                         SELECT remote_addr FROM destinations GROUP BY 1 HAVING count(*) > 100), 0)
+                     + ifnull(remote_port IN (
+                         SELECT remote_port FROM destinations GROUP BY 1 HAVING count(*) > 100), 0),
+                     payload_out DESC, id) AS place
+        FROM destinations)
+    SELECT min(id) AS id, is_finding, has_canary,
+           iif(min(ifnull(remote_addr, '')) = max(remote_addr), max(remote_addr), NULL)
+               AS remote_addr,
+           iif(min(ifnull(remote_port, -1)) = max(remote_port), max(remote_port), NULL)
+               AS remote_port,
+           iif(min(ifnull(name, '')) = max(name), max(name), NULL) AS name,
+           count(*) AS destinations, sum(flows) AS flows,
+           CAST(total(packets_out) AS INTEGER) AS packets_out,
+           CAST(total(payload_out) AS INTEGER) AS payload_out
+    FROM ranked JOIN shares USING (is_finding)
+    GROUP BY is_finding, run_id, has_canary, verdict, reason, proto, min(place, share + 1);
+
+CREATE TEMP VIEW report_findings AS
+    SELECT f.id AS flow_id, f.run_id,
+           ifnull((SELECT label FROM scope_windows w JOIN attempt_log a ON a.id = w.attempt_id
+                   WHERE w.flow_id = f.id ORDER BY a.id),
+                  (SELECT label FROM attempt_log WHERE run_id = f.run_id AND first_period IS NULL))
+               AS attempt,
+           f.started_at AS first_seen, f.verdict, f.reason, f.layer, f.path,
+           (SELECT min(canary) FROM canary_hits WHERE flow_id = f.id) AS canary,
+           f.proto, g.remote_addr, g.name, g.remote_port, f.program,
+           g.destinations, g.flows, g.packets_out, g.payload_out,
+           (SELECT group_concat(frame) FROM (
+                SELECT frame FROM packets WHERE flow_id = f.id ORDER BY frame)) AS kept_frames,
+           CASE WHEN f.id IN (SELECT flow_id FROM packets) THEN NULL
+                WHEN EXISTS (SELECT 1 FROM earlier_verdicts WHERE flow_id = f.id AND judgement = 1
+                             AND verdict IN ('allowed', 'none')) THEN 'judged-again'
+                ELSE 'cap-reached' END AS no_packets,
+           (SELECT group_concat(number) FROM (
+                SELECT number FROM evidence_frames WHERE flow_id = f.id ORDER BY number))
+               AS evidence_frames
+    FROM flow_groups g JOIN flows f USING (id) WHERE g.is_finding
+    ORDER BY g.has_canary DESC,
+             CASE f.verdict WHEN 'leak' THEN 0 WHEN 'exception' THEN 1 ELSE 2 END,
+             f.run_id, g.destinations > 1, f.id;
+
+CREATE TEMP VIEW report_traffic AS
+    SELECT f.id AS flow_id, f.run_id, f.verdict, f.reason, f.proto, g.remote_addr, g.name,
+           g.remote_port, iif(g.destinations = 1, f.path, NULL) AS path,
+           g.destinations, g.flows, g.packets_out, g.payload_out
+    FROM flow_groups g JOIN flows f USING (id) WHERE NOT g.is_finding
+    ORDER BY f.verdict, f.run_id, g.destinations > 1, f.id;
+
+-- The runs stand side by side at equal widths, since days may lie between them.
+CREATE TEMP VIEW report_timeline AS
+    WITH spans AS MATERIALIZED (
+        SELECT id, row_number() OVER (ORDER BY id) - 1 AS place, count(*) OVER () AS runs,
+               julianday(started_at) AS start,
+               julianday(ifnull(ended_at, (SELECT max(ended_at) FROM flows
+                                           WHERE run_id = runs.id)))
+                   - julianday(started_at) AS days
+        FROM scope_runs JOIN runs USING (id))
+    SELECT CAST((place + max(0, min(0.999, ifnull((julianday(started_at) - start) / days, 0))))
+                * (SELECT timeline_slots FROM scope) / runs AS INTEGER) AS slot,
+           verdict, count(*) AS flows, min(started_at) AS first_seen
+    FROM scope_flows f JOIN spans s ON s.id = f.run_id
+    WHERE verdict != 'none' GROUP BY 1, 2 ORDER BY 1, 2;
+
+-- flows.csv and flows.jsonl. These columns belong to the bundle's format.
+CREATE TEMP VIEW report_flows AS
+    SELECT id, run_id, started_at, ended_at, interface, proto, local_addr, local_port, remote_addr,
+           remote_port, name, packets_out, bytes_out, payload_out, packets_in, bytes_in, verdict,
+           reason, layer, path, uid, pid, program, packets_held, first_frame, place, opener, traits,
+           doubt, origin, (SELECT min(canary) FROM canary_hits WHERE flow_id = f.id) AS canary
+    FROM scope_flows f ORDER BY id;

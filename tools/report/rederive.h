@@ -1,0 +1,16 @@
+/* Derives a bundle's verdicts again from its facts and tables, and its facts from its packets. */
+#ifndef TOOLS_REPORT_REDERIVE_H
+#define TOOLS_REPORT_REDERIVE_H
+
+#include "tools/report/faults.h"
+
+struct rederived {
+	int64_t runs, flows;
+	int64_t flows_with_packets;
+};
+
+/* After scope_enter. `flows` is for the progress bar. Fails if the rows cannot be read. */
+int rederive_all(struct store *st, int64_t flows, struct faults *faults, struct rederived *out,
+    struct error *err);
+
+#endif

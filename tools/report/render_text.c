@@ -1,0 +1,95 @@
+/* The report for a terminal. */
+#include "tools/report/render.h"
+
+#include <stdlib.h>
+
+#include "sensor/base/memory.h"
+#include "tools/cli/grid.h"
+#include "tools/cli/term.h"
+#include "tools/report/sheet.h"
+
+enum { LINE_WIDTH = 96, INDENT = 2 };
+
+/* Breaks the text at spaces. Its first line follows `lead`, and the others line up with it. */
+static void
+print_wrapped(FILE *out, enum style style, const char *lead, const char *text)
+{
+	int indent = (int)strlen(lead);
+	size_t width = LINE_WIDTH - (size_t)indent;
+
+	for (; *text != '\0'; lead = "") {
+		size_t size = strlen(text);
+
+		if (size > width) {
+			for (size = width; size > 0 && text[size] != ' ';)
+				size--;
+			if (size == 0)
+				size = 1 + strcspn(text + 1, " ");
+		}
+		term_print(out, style, "%-*s%.*s\n", indent, lead, (int)size, text);
+		text += size + (text[size] == ' ');
+	}
+}
+
+static void
+print_definitions(const struct sheet *sheet, FILE *out)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < sheet->definition_count; i++)
+		width = GREATER(width, strlen(sheet->definitions[i]->term));
+	if (sheet->definition_count > 0)
+		putc('\n', out);
+	for (size_t i = 0; i < sheet->definition_count; i++) {
+		char *lead = mem_printf("  %-*s  ", (int)width, sheet->definitions[i]->term);
+
+		print_wrapped(out, STYLE_DIM, lead, sheet->definitions[i]->meaning);
+		free(lead);
+	}
+}
+
+static void
+print_sheet(const struct sheet *sheet, FILE *out)
+{
+	struct grid grid = {.columns = sheet->columns};
+
+	putc('\n', out);
+	term_print(out, STYLE_BOLD, "%s\n", sheet->section->title);
+	if (sheet->rows == 0) {
+		print_wrapped(out, STYLE_PLAIN, "  ", sheet->section->if_empty);
+		return;
+	}
+	print_wrapped(out, STYLE_DIM, "  ", sheet->section->about);
+	for (size_t i = 0; i < sheet->columns; i++)
+		grid_add(&grid, sheet->fields[i].heading);
+	for (size_t i = 0; i < sheet->rows * sheet->columns; i++)
+		grid_add(&grid, sheet->entries[i].text);
+	grid_print(&grid, out, INDENT);
+	if (sheet->footnote != NULL)
+		print_wrapped(out, STYLE_PLAIN, "  ", sheet->footnote);
+	print_definitions(sheet, out);
+}
+
+void
+render_text(const struct report *report, FILE *out)
+{
+	struct sheet sheet;
+
+	term_print(out,
+	    report->tone == TONE_BAD        ? STYLE_BAD
+	        : report->tone == TONE_GOOD ? STYLE_GOOD
+	                                    : STYLE_WARN,
+	    "%s\n", report->headline);
+	print_wrapped(out, STYLE_PLAIN, "", report->covers);
+	for (size_t i = 0; i < report->notice_count; i++)
+		print_wrapped(out, STYLE_WARN, "  ! ", report->notices[i]);
+	for (enum section_id id = 0; id < SECTION_COUNT; id++)
+		if (id != SECTION_TRAFFIC && sheet_make(report, id, true, &sheet)) {
+			print_sheet(&sheet, out);
+			sheet_free(&sheet);
+		}
+	putc('\n', out);
+	term_print(out, STYLE_BOLD, "Limits\n");
+	for (const char *const *limit = report_limits; *limit != NULL; limit++)
+		print_wrapped(out, STYLE_PLAIN, "  - ", *limit);
+}

@@ -1,0 +1,23 @@
+/* Checks a bundle. All of it is untrusted, and nothing in it is written. */
+#ifndef TOOLS_REPORT_VERIFY_H
+#define TOOLS_REPORT_VERIFY_H
+
+#include "tools/report/rederive.h"
+
+/* How far the check went. */
+struct verification {
+	size_t files;
+	bool redacted;
+	bool has_signature;
+	bool reports_by_figures; /* they are of an earlier edition, whose words this one lacks */
+	struct rederived rederived;
+};
+
+/*
+ * `edition` is the REPORT_EDITION of the program that checks. It fails, rather than adding a fault,
+ * only if the folder is no bundle at all or no check could be made.
+ */
+int verify_bundle(const char *path, int64_t edition, struct faults *faults,
+    struct verification *out, struct error *err);
+
+#endif

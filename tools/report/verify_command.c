@@ -1,0 +1,100 @@
+/* The `verify` command. */
+#include <inttypes.h>
+
+#include "tools/cli/term.h"
+#include "tools/commands.h"
+#include "tools/report/model.h"
+#include "tools/report/verify.h"
+
+static void
+print_text(const char *path, const struct verification *done, size_t faults)
+{
+	const struct rederived *counts = &done->rederived;
+
+	if (faults > 0) {
+		term_print(stdout, STYLE_BAD, "%s does not verify: %zu %s.\n", path, faults,
+		    faults == 1 ? "fault" : "faults");
+		return;
+	}
+	term_print(stdout, STYLE_GOOD, "%s verifies%s.\n", path,
+	    done->redacted ? " by its sums, and that is all" : "");
+	printf("  All %zu files match SHA256SUMS.\n", done->files);
+	if (done->redacted) {
+		printf("  It is redacted, so it holds no facts, table or packets to derive a "
+		       "verdict from.\n");
+	} else {
+		printf("  Verdicts derived again from the facts and the table: %" PRId64 ".\n"
+		       "  Flows whose facts were checked against kept packets: %" PRId64 ".\n",
+		    counts->flows, counts->flows_with_packets);
+		printf("  The %sflow files, tables and packets follow from evidence.db.\n",
+		    done->reports_by_figures ? "" : "reports, ");
+	}
+	if (done->reports_by_figures)
+		term_print(stdout, STYLE_WARN,
+		    "  An earlier release worded the reports, so only their figures were compared. "
+		    "For "
+		    "a report that is sure to follow, run: egress-sensor report --db "
+		    "%s/evidence.db\n",
+		    path);
+	printf("  %s\n",
+	    done->has_signature
+	        ? "Its signature was not checked: use the program that made it, such "
+	          "as ssh-keygen -Y verify."
+	        : "It is not signed, so nothing shows who made it.");
+}
+
+static void
+finish_json(struct json *json, const struct verification *done, bool verified)
+{
+	json_close(json, ']');
+	json_bool(json, "verified", verified);
+	json_bool(json, "redacted", done->redacted);
+	json_bool(json, "has_signature", done->has_signature);
+	json_bool(json, "reports_by_figures", done->reports_by_figures);
+	json_int(json, "files", (int64_t)done->files);
+	json_int(json, "runs", done->rederived.runs);
+	json_int(json, "flows", done->rederived.flows);
+	json_int(json, "flows_with_packets", done->rederived.flows_with_packets);
+	json_close(json, '}');
+}
+
+static int
+run_verify(const struct args *args)
+{
+	struct json json = {.out = stdout};
+	struct faults faults = {.out = stdout, .json = args->json ? &json : NULL};
+	struct verification done;
+	struct error err;
+	int status;
+
+	if (args->json) {
+		json_open(&json, NULL, '{');
+		json_text(&json, "bundle", args->operands[0]);
+		json_open(&json, "faults", '[');
+	}
+	status = verify_bundle(args->operands[0], REPORT_EDITION, &faults, &done, &err);
+	term_status_clear();
+	if (args->json)
+		finish_json(&json, &done, status == 0 && faults.count == 0);
+	if (status != 0)
+		return term_fail(&err);
+	if (!args->json)
+		print_text(args->operands[0], &done, faults.count);
+	return faults.count == 0 ? STATUS_CLEAN : STATUS_LEAK;
+}
+
+const struct command verify_command = {
+    .name = "verify",
+    .operands = "DIR",
+    .summary = "Check an evidence bundle",
+    .details = "It checks the sums, derives each verdict again from the stored facts and table,\n"
+               "checks the facts against the kept packets, and checks the other files against\n"
+               "evidence.db. It exits 0 if all agree, and 1 after naming each that does not.\n"
+               "It writes nothing to the bundle, and does not open --db.\n",
+    .examples = "egress-sensor verify evidence\n"
+                "egress-sensor verify evidence --json | jq .faults\n",
+    .min_operands = 1,
+    .max_operands = 1,
+    .prints_json = true,
+    .run = run_verify,
+};
