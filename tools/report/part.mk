@@ -1,5 +1,6 @@
 libtools_a_SOURCES += \
 	tools/report/bundle.c tools/report/bundle.h \
+	tools/report/display.c tools/report/display.h \
 	tools/report/export.c \
 	tools/report/faults.c tools/report/faults.h \
 	tools/report/fields.c tools/report/fields.h \
@@ -19,7 +20,6 @@ libtools_a_SOURCES += \
 	tools/report/replay.c tools/report/replay.h \
 	tools/report/report.c tools/report/report.h \
 	tools/report/sections.c tools/report/sections.h \
-	tools/report/sheet.c tools/report/sheet.h \
 	tools/report/staging.c tools/report/staging.h \
 	tools/report/sums.c tools/report/sums.h \
 	tools/report/verify.c tools/report/verify.h \
@@ -32,3 +32,8 @@ generated/report_css.c: tools/report/report.css
 	$(EMBED)
 generated/report_js.c: tools/report/report.js
 	$(EMBED)
+
+EXTRA_DIST += tests/support/browser.py tests/support/campaign.py
+unit_tests += tests/unit/test_editions.c
+script_tests += tests/replay/test_export.py tests/replay/test_report.py \
+	tests/replay/test_report_page.py tests/replay/test_verify.py

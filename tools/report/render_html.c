@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 #include "tools/cli/term.h"
+#include "tools/report/display.h"
 #include "tools/report/html.h"
-#include "tools/report/sheet.h"
 
 extern const unsigned char report_css[], report_js[];
 
@@ -104,9 +104,9 @@ put_header(FILE *out, const struct report *report)
 }
 
 static bool
-stands_under(const struct sheet *sheet, size_t column)
+stands_under(const struct display *display, size_t column)
 {
-	return column > 0 && sheet->fields[column].layout & LAYOUT_UNDER;
+	return column > 0 && display->fields[column].layout & LAYOUT_UNDER;
 }
 
 static void
@@ -138,59 +138,60 @@ column_class(const struct field *field)
 
 /* End tags of cells are optional, and leaving them out lets one column stand under another. */
 static void
-put_table(FILE *out, const struct sheet *sheet)
+put_table(FILE *out, const struct display *display)
 {
 	fputs("<div class=\"scroll\"><table>\n<thead><tr>", out);
-	for (size_t i = 0; i < sheet->columns; i++)
-		if (stands_under(sheet, i)) {
-			html_put(out, " <small>", sheet->fields[i].heading, "</small>");
+	for (size_t i = 0; i < display->columns; i++)
+		if (stands_under(display, i)) {
+			html_put(out, " <small>", display->fields[i].heading, "</small>");
 		} else {
-			fprintf(out, "<th scope=\"col\"%s>", column_class(&sheet->fields[i]));
-			html_put(out, "", sheet->fields[i].heading, "");
+			fprintf(out, "<th scope=\"col\"%s>", column_class(&display->fields[i]));
+			html_put(out, "", display->fields[i].heading, "");
 		}
 	fputs("</thead>\n<tbody>", out);
-	for (size_t at = 0; at < sheet->rows * sheet->columns; at++) {
-		size_t i = at % sheet->columns;
-		bool under = stands_under(sheet, i);
+	for (size_t at = 0; at < display->rows * display->columns; at++) {
+		size_t i = at % display->columns;
+		bool under = stands_under(display, i);
 
 		if (!under)
 			fprintf(out, "%s<td%s>", i == 0 ? "\n<tr>" : "",
-			    column_class(&sheet->fields[i]));
-		if (sheet->entries[at].text == NULL)
+			    column_class(&display->fields[i]));
+		if (display->entries[at].text == NULL)
 			continue;
 		fputs(under ? " <small>" : "", out);
-		put_entry(out, &sheet->entries[at]);
+		put_entry(out, &display->entries[at]);
 		fputs(under ? "</small>" : "", out);
 	}
 	fputs("\n</tbody></table></div>\n", out);
 }
 
 static void
-put_sheet(FILE *out, const struct report *report, const struct sheet *sheet)
+put_display(FILE *out, const struct report *report, const struct display *display)
 {
-	const struct section *section = sheet->section;
+	const struct section *section = display->section;
 
 	fprintf(out, "<section id=\"%s\">\n", section->key);
 	html_put(out, "<h2>", section->title, "</h2>\n");
-	html_put(out, "<p class=\"about\">", sheet->rows > 0 ? section->about : section->if_empty,
+	html_put(out, "<p class=\"about\">", display->rows > 0 ? section->about : section->if_empty,
 	    "</p>\n");
 	if (section == &sections[SECTION_ROUNDS])
 		html_round_chart(report, out);
-	if (sheet->rows > 0)
-		put_table(out, sheet);
-	if (sheet->footnote != NULL)
-		html_put(out, "<p class=\"about\">", sheet->footnote, "</p>\n");
-	for (size_t i = 0; i < sheet->definition_count; i++) {
-		html_put(out, i == 0 ? "<dl>\n<dt>" : "<dt>", sheet->definitions[i]->term, "</dt>");
-		html_put(out, "<dd>", sheet->definitions[i]->meaning, "</dd>\n");
+	if (display->rows > 0)
+		put_table(out, display);
+	if (display->footnote != NULL)
+		html_put(out, "<p class=\"about\">", display->footnote, "</p>\n");
+	for (size_t i = 0; i < display->definition_count; i++) {
+		html_put(
+		    out, i == 0 ? "<dl>\n<dt>" : "<dt>", display->definitions[i]->term, "</dt>");
+		html_put(out, "<dd>", display->definitions[i]->meaning, "</dd>\n");
 	}
-	fputs(sheet->definition_count > 0 ? "</dl>\n</section>\n" : "</section>\n", out);
+	fputs(display->definition_count > 0 ? "</dl>\n</section>\n" : "</section>\n", out);
 }
 
 void
 render_html(const struct report *report, FILE *out)
 {
-	struct sheet sheet;
+	struct display display;
 
 	put_head(out, report);
 	fputs("<body>\n<main>\n", out);
@@ -200,9 +201,9 @@ render_html(const struct report *report, FILE *out)
 			fputs("<section id=\"timeline\">\n<h2>Timeline</h2>\n", out);
 			html_timeline(report, out);
 			fputs("</section>\n", out);
-		} else if (sheet_make(report, id, false, &sheet)) {
-			put_sheet(out, report, &sheet);
-			sheet_free(&sheet);
+		} else if (display_make(report, id, false, &display)) {
+			put_display(out, report, &display);
+			display_free(&display);
 		}
 	fputs("<section id=\"limits\">\n<h2>Limits</h2>\n<ul>\n", out);
 	for (const char *const *limit = report_limits; *limit != NULL; limit++)

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "tools/cli/term.h"
-#include "tools/report/sheet.h"
+#include "tools/report/display.h"
 
 static bool
 needs_backslash(const char *start, const char *at)
@@ -65,46 +65,46 @@ put_entry(FILE *out, const struct entry *entry)
 }
 
 static void
-put_sheet(FILE *out, const struct sheet *sheet)
+put_display(FILE *out, const struct display *display)
 {
-	put_line(out, "\n## ", sheet->section->title, "\n\n");
-	put_line(
-	    out, "", sheet->rows == 0 ? sheet->section->if_empty : sheet->section->about, "\n");
-	if (sheet->rows == 0)
+	put_line(out, "\n## ", display->section->title, "\n\n");
+	put_line(out, "", display->rows == 0 ? display->section->if_empty : display->section->about,
+	    "\n");
+	if (display->rows == 0)
 		return;
 	fputs("\n|", out);
-	for (size_t i = 0; i < sheet->columns; i++)
-		put_line(out, " ", sheet->fields[i].heading, " |");
+	for (size_t i = 0; i < display->columns; i++)
+		put_line(out, " ", display->fields[i].heading, " |");
 	fputs("\n|", out);
-	for (size_t i = 0; i < sheet->columns; i++)
-		fputs(sheet->fields[i].kind == FIELD_COUNT ? "---:|" : "---|", out);
-	for (size_t i = 0; i < sheet->rows * sheet->columns; i++) {
-		if (i % sheet->columns == 0)
+	for (size_t i = 0; i < display->columns; i++)
+		fputs(display->fields[i].kind == FIELD_COUNT ? "---:|" : "---|", out);
+	for (size_t i = 0; i < display->rows * display->columns; i++) {
+		if (i % display->columns == 0)
 			fputs("\n|", out);
-		put_entry(out, &sheet->entries[i]);
+		put_entry(out, &display->entries[i]);
 	}
 	putc('\n', out);
-	if (sheet->footnote != NULL)
-		put_line(out, "\n", sheet->footnote, "\n");
-	for (size_t i = 0; i < sheet->definition_count; i++) {
-		put_line(out, i == 0 ? "\n- **" : "- **", sheet->definitions[i]->term, "**: ");
-		put_line(out, "", sheet->definitions[i]->meaning, "\n");
+	if (display->footnote != NULL)
+		put_line(out, "\n", display->footnote, "\n");
+	for (size_t i = 0; i < display->definition_count; i++) {
+		put_line(out, i == 0 ? "\n- **" : "- **", display->definitions[i]->term, "**: ");
+		put_line(out, "", display->definitions[i]->meaning, "\n");
 	}
 }
 
 void
 render_markdown(const struct report *report, FILE *out)
 {
-	struct sheet sheet;
+	struct display display;
 
 	put_line(out, "# Egress report\n\n**", report->headline, "**\n\n");
 	put_line(out, "", report->covers, "\n");
 	for (size_t i = 0; i < report->notice_count; i++)
 		put_line(out, "\n> ", report->notices[i], "\n");
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
-		if (sheet_make(report, id, false, &sheet)) {
-			put_sheet(out, &sheet);
-			sheet_free(&sheet);
+		if (display_make(report, id, false, &display)) {
+			put_display(out, &display);
+			display_free(&display);
 		}
 	fputs("\n## Limits\n\n", out);
 	for (const char *const *limit = report_limits; *limit != NULL; limit++)

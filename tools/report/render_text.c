@@ -6,7 +6,7 @@
 #include "sensor/base/memory.h"
 #include "tools/cli/grid.h"
 #include "tools/cli/term.h"
-#include "tools/report/sheet.h"
+#include "tools/report/display.h"
 
 enum { LINE_WIDTH = 96, INDENT = 2 };
 
@@ -32,48 +32,48 @@ print_wrapped(FILE *out, enum style style, const char *lead, const char *text)
 }
 
 static void
-print_definitions(const struct sheet *sheet, FILE *out)
+print_definitions(const struct display *display, FILE *out)
 {
 	size_t width = 0;
 
-	for (size_t i = 0; i < sheet->definition_count; i++)
-		width = GREATER(width, strlen(sheet->definitions[i]->term));
-	if (sheet->definition_count > 0)
+	for (size_t i = 0; i < display->definition_count; i++)
+		width = GREATER(width, strlen(display->definitions[i]->term));
+	if (display->definition_count > 0)
 		putc('\n', out);
-	for (size_t i = 0; i < sheet->definition_count; i++) {
-		char *lead = mem_printf("  %-*s  ", (int)width, sheet->definitions[i]->term);
+	for (size_t i = 0; i < display->definition_count; i++) {
+		char *lead = mem_printf("  %-*s  ", (int)width, display->definitions[i]->term);
 
-		print_wrapped(out, STYLE_DIM, lead, sheet->definitions[i]->meaning);
+		print_wrapped(out, STYLE_DIM, lead, display->definitions[i]->meaning);
 		free(lead);
 	}
 }
 
 static void
-print_sheet(const struct sheet *sheet, FILE *out)
+print_display(const struct display *display, FILE *out)
 {
-	struct grid grid = {.columns = sheet->columns};
+	struct grid grid = {.columns = display->columns};
 
 	putc('\n', out);
-	term_print(out, STYLE_BOLD, "%s\n", sheet->section->title);
-	if (sheet->rows == 0) {
-		print_wrapped(out, STYLE_PLAIN, "  ", sheet->section->if_empty);
+	term_print(out, STYLE_BOLD, "%s\n", display->section->title);
+	if (display->rows == 0) {
+		print_wrapped(out, STYLE_PLAIN, "  ", display->section->if_empty);
 		return;
 	}
-	print_wrapped(out, STYLE_DIM, "  ", sheet->section->about);
-	for (size_t i = 0; i < sheet->columns; i++)
-		grid_add(&grid, sheet->fields[i].heading);
-	for (size_t i = 0; i < sheet->rows * sheet->columns; i++)
-		grid_add(&grid, sheet->entries[i].text);
+	print_wrapped(out, STYLE_DIM, "  ", display->section->about);
+	for (size_t i = 0; i < display->columns; i++)
+		grid_add(&grid, display->fields[i].heading);
+	for (size_t i = 0; i < display->rows * display->columns; i++)
+		grid_add(&grid, display->entries[i].text);
 	grid_print(&grid, out, INDENT);
-	if (sheet->footnote != NULL)
-		print_wrapped(out, STYLE_PLAIN, "  ", sheet->footnote);
-	print_definitions(sheet, out);
+	if (display->footnote != NULL)
+		print_wrapped(out, STYLE_PLAIN, "  ", display->footnote);
+	print_definitions(display, out);
 }
 
 void
 render_text(const struct report *report, FILE *out)
 {
-	struct sheet sheet;
+	struct display display;
 
 	term_print(out,
 	    report->tone == TONE_BAD        ? STYLE_BAD
@@ -84,9 +84,9 @@ render_text(const struct report *report, FILE *out)
 	for (size_t i = 0; i < report->notice_count; i++)
 		print_wrapped(out, STYLE_WARN, "  ! ", report->notices[i]);
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
-		if (id != SECTION_TRAFFIC && sheet_make(report, id, true, &sheet)) {
-			print_sheet(&sheet, out);
-			sheet_free(&sheet);
+		if (id != SECTION_TRAFFIC && display_make(report, id, true, &display)) {
+			print_display(&display, out);
+			display_free(&display);
 		}
 	putc('\n', out);
 	term_print(out, STYLE_BOLD, "Limits\n");

@@ -19,7 +19,7 @@ struct trial {
 	uint64_t packets;
 	bool from_start; /* its first packet was kept */
 	bool cut;        /* a packet is shorter than it was sent */
-	bool borrowed;   /* a fragment or an ICMP error, whose flow other packets may decide */
+	bool fragments;  /* some are fragments, which may have been joined at another time */
 	bool whole;      /* every packet is there, so the facts must come out the same */
 	bool faulted;
 	struct map answers;
@@ -60,6 +60,14 @@ same_ends(struct endpoints a, struct endpoints b)
 	    (!a.has_ports || (a.local_port == b.local_port && a.remote_port == b.remote_port));
 }
 
+static bool
+same_hosts(const struct endpoints *a, const struct endpoints *b)
+{
+	return (addr_equal(&a->local, &b->local) && addr_equal(&a->remote, &b->remote)) ||
+	    (a->place == PLACE_LOOPBACK && addr_equal(&a->local, &b->remote) &&
+	        addr_equal(&a->remote, &b->local));
+}
+
 static void
 fault_ends(struct replay *replay, const struct endpoints *stored, const struct endpoints *seen)
 {
@@ -83,31 +91,37 @@ find_name(const struct flow_facts *facts, const struct stated_name *name)
 	return NULL;
 }
 
-/* Behind a hole in a stream, or from its middle, a parser may take a body for a request. */
-static size_t
-names_to_trust(const struct trial *trial, const struct flow_facts *seen)
+static bool
+has_text(const struct flow_facts *facts, const char *text)
 {
-	if (trial->flow->facts.traits & TRAIT_NAME_LOST)
-		return trial->from_start && seen->first_frame == 1 &&
-		        trial->flow->facts.name_count > 0
-		    ? LESSER(seen->name_count, 1)
-		    : 0;
-	if (seen->ends.proto != PROTO_TCP || trial->whole)
-		return seen->name_count;
-	if (!trial->from_start || seen->first_frame != 1)
-		return 0;
-	return LESSER(seen->name_count, 1);
+	for (size_t i = 0; i < facts->name_count; i++)
+		if (strcmp(facts->names[i].text, text) == 0)
+			return true;
+	return false;
 }
 
 static void
 check_names(struct replay *replay, const struct flow_facts *seen)
 {
-	const struct flow_facts *stored = &replay->trial.flow->facts;
+	const struct trial *trial = &replay->trial;
+	const struct flow_facts *stored = &trial->flow->facts;
+	bool from_start = trial->from_start && seen->first_frame == 1;
+	size_t count = seen->name_count;
 
-	for (size_t i = 0; i < names_to_trust(&replay->trial, seen); i++)
-		if (find_name(stored, &seen->names[i]) == NULL)
+	/* Behind a hole in a stream, or from its middle, a parser may take a body for a request. */
+	if (seen->ends.proto == PROTO_TCP && !from_start)
+		return;
+	if ((stored->traits | seen->traits) & TRAIT_NAME_LOST)
+		count = from_start && stored->name_count > 0 ? LESSER(count, 1) : 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct stated_name *name = &seen->names[i];
+
+		/* A later name's role can depend on a reply that was not kept. */
+		if (trial->whole || (from_start && i == 0) ? find_name(stored, name) == NULL
+		                                           : !has_text(stored, name->text))
 			FAULT(replay, "its packets state the name %s, which its stored names lack",
-			    seen->names[i].text);
+			    name->text);
+	}
 }
 
 static void
@@ -156,9 +170,13 @@ take_flow(void *context, const struct flow_update *update)
 		return RECEIPT_FACTS;
 	if (!same_ends(stored->ends, seen->ends)) {
 		/* On loopback, only the first packet tells which end is the local one. */
-		if (!trial->borrowed &&
-		    !(stored->ends.place == PLACE_LOOPBACK &&
-		        same_ends(stored->ends, turned_round(seen->ends))))
+		bool turned = stored->ends.place == PLACE_LOOPBACK &&
+		    same_ends(stored->ends, turned_round(seen->ends));
+		/* A fragment has ports only by way of its datagram's first. */
+		bool portless = trial->fragments && same_hosts(&stored->ends, &seen->ends) &&
+		    !(stored->ends.has_ports && seen->ends.has_ports);
+
+		if (!turned && !portless)
 			fault_ends(replay, &stored->ends, &seen->ends);
 		trial->whole = false;
 		return RECEIPT_FACTS;
@@ -260,11 +278,9 @@ survey(struct replay *replay)
 		if ((uint64_t)kept.number < stored->first_frame && !packet.fragment)
 			FAULT(replay, "it has a packet from before its first frame");
 		trial->cut |= kept.frame.captured < kept.frame.length;
-		trial->borrowed |= packet.fragment ||
-		    (packet.proto == PROTO_ICMP && kept.passage != PASSAGE_OUT &&
-		        stored->ends.proto != PROTO_ICMP);
+		trial->fragments |= packet.fragment;
 	}
-	trial->whole = trial->from_start && !trial->cut && !trial->borrowed &&
+	trial->whole = trial->from_start && !trial->cut && !trial->fragments &&
 	    trial->packets == packet_count(stored) &&
 	    !(stored->traits & (TRAIT_EVICTED | TRAIT_NAME_LOST));
 }

@@ -1,6 +1,6 @@
 /* A table of the report as people see it: only the columns that say something, in plain words. */
-#ifndef TOOLS_REPORT_SHEET_H
-#define TOOLS_REPORT_SHEET_H
+#ifndef TOOLS_REPORT_DISPLAY_H
+#define TOOLS_REPORT_DISPLAY_H
 
 #include "tools/report/model.h"
 
@@ -11,20 +11,21 @@ struct entry {
 	enum tone tone;
 };
 
-enum { SHEET_COLUMNS_MAX = 32, SHEET_DEFINITIONS_MAX = 16 };
+enum { DISPLAY_COLUMNS_MAX = 32, DISPLAY_DEFINITIONS_MAX = 16 };
 
-struct sheet {
+struct display {
 	const struct section *section;
-	struct field fields[SHEET_COLUMNS_MAX];
+	struct field fields[DISPLAY_COLUMNS_MAX];
 	struct entry *entries; /* row by row */
 	size_t columns, rows;
 	char *footnote; /* says how many rows were left out, or NULL */
-	const struct definition *definitions[SHEET_DEFINITIONS_MAX];
+	const struct definition *definitions[DISPLAY_DEFINITIONS_MAX];
 	size_t definition_count;
 };
 
 /* False if the section is not shown. `narrow` is for terminals. The report must outlast it. */
-bool sheet_make(const struct report *report, enum section_id id, bool narrow, struct sheet *out);
-void sheet_free(struct sheet *sheet);
+bool display_make(
+    const struct report *report, enum section_id id, bool narrow, struct display *out);
+void display_free(struct display *display);
 
 #endif

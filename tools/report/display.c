@@ -1,4 +1,4 @@
-#include "tools/report/sheet.h"
+#include "tools/report/display.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -111,25 +111,25 @@ make_entry(const struct table *table, size_t row, size_t column, bool narrow)
 }
 
 static void
-fill(struct sheet *sheet, const struct report *report, const struct table *table, bool narrow)
+fill(struct display *display, const struct report *report, const struct table *table, bool narrow)
 {
-	size_t shown[SHEET_COLUMNS_MAX], columns = 0;
+	size_t shown[DISPLAY_COLUMNS_MAX], columns = 0;
 
-	for (size_t i = 0; i < table->columns && columns < SHEET_COLUMNS_MAX; i++)
+	for (size_t i = 0; i < table->columns && columns < DISPLAY_COLUMNS_MAX; i++)
 		if (is_shown(report, table, i, narrow)) {
-			sheet->fields[columns] = *table->fields[i];
+			display->fields[columns] = *table->fields[i];
 			shown[columns++] = i;
 		}
-	sheet->columns = columns;
-	sheet->rows = narrow ? LESSER(table->rows, TERMINAL_ROWS_MAX * 4) : table->rows;
-	sheet->entries = mem_zeroed(sheet->rows * columns, sizeof *sheet->entries);
-	for (size_t row = 0; row < sheet->rows; row++)
+	display->columns = columns;
+	display->rows = narrow ? LESSER(table->rows, TERMINAL_ROWS_MAX * 4) : table->rows;
+	display->entries = mem_zeroed(display->rows * columns, sizeof *display->entries);
+	for (size_t row = 0; row < display->rows; row++)
 		for (size_t i = 0; i < columns; i++)
-			sheet->entries[row * columns + i] =
+			display->entries[row * columns + i] =
 			    make_entry(table, row, shown[i], narrow);
-	if (table->omitted + table->rows > sheet->rows)
-		sheet->footnote = mem_printf("%zu more rows are in the database.",
-		    table->omitted + table->rows - sheet->rows);
+	if (table->omitted + table->rows > display->rows)
+		display->footnote = mem_printf("%zu more rows are in the database.",
+		    table->omitted + table->rows - display->rows);
 }
 
 static const char *
@@ -142,15 +142,15 @@ text_or(const struct table *table, size_t row, const char *key, const char *othe
 
 /* The column for a row's set of controls, which is added if it is new. */
 static size_t
-controls_column(struct sheet *sheet, size_t first, const struct table *table, size_t row)
+controls_column(struct display *display, size_t first, const struct table *table, size_t row)
 {
 	const char *controls = text_or(table, row, "controls", "Stopped by");
 	size_t i = first;
 
-	while (i < sheet->columns && strcmp(sheet->fields[i].heading, controls) != 0)
+	while (i < display->columns && strcmp(display->fields[i].heading, controls) != 0)
 		i++;
-	if (i == sheet->columns && i < SHEET_COLUMNS_MAX)
-		sheet->fields[sheet->columns++] =
+	if (i == display->columns && i < DISPLAY_COLUMNS_MAX)
+		display->fields[display->columns++] =
 		    (struct field){.key = "layer", .heading = controls, .kind = FIELD_STATE};
 	return i;
 }
@@ -176,20 +176,20 @@ add_ending(struct entry *entry, const struct table *table, size_t row)
 
 /* Sets the layers out with a column for each set of controls. False if they are too many. */
 static bool
-fill_by_controls(struct sheet *sheet, const struct report *report, const struct table *table)
+fill_by_controls(struct display *display, const struct report *report, const struct table *table)
 {
 	struct map places = MAP_OF(size_t);
 	size_t first;
 
 	if (is_shown(report, table, 0, false))
-		sheet->fields[sheet->columns++] = *field_named("round");
-	sheet->fields[sheet->columns++] = *field_named("attempt");
-	first = sheet->columns;
+		display->fields[display->columns++] = *field_named("round");
+	display->fields[display->columns++] = *field_named("attempt");
+	first = display->columns;
 	for (size_t row = 0; row < table->rows; row++)
-		controls_column(sheet, first, table, row);
-	if (sheet->columns - first > CONTROL_SETS_MAX || table->omitted > 0)
+		controls_column(display, first, table, row);
+	if (display->columns - first > CONTROL_SETS_MAX || table->omitted > 0)
 		return false;
-	sheet->entries = mem_zeroed(table->rows * sheet->columns, sizeof *sheet->entries);
+	display->entries = mem_zeroed(table->rows * display->columns, sizeof *display->entries);
 	for (size_t row = 0; row < table->rows; row++) {
 		const char *round = text_or(table, row, "round", "");
 		char *key = mem_printf(
@@ -199,13 +199,13 @@ fill_by_controls(struct sheet *sheet, const struct report *report, const struct 
 		struct entry *line;
 
 		if (added)
-			*place = sheet->rows++;
-		line = &sheet->entries[*place * sheet->columns];
+			*place = display->rows++;
+		line = &display->entries[*place * display->columns];
 		for (size_t i = 0; added && i < first; i++)
-			line[i] =
-			    (struct entry){mem_string(table_text(table, row, sheet->fields[i].key)),
-			        FIELD_PROSE, TONE_PLAIN};
-		add_ending(&line[controls_column(sheet, first, table, row)], table, row);
+			line[i] = (struct entry){
+			    mem_string(table_text(table, row, display->fields[i].key)), FIELD_PROSE,
+			    TONE_PLAIN};
+		add_ending(&line[controls_column(display, first, table, row)], table, row);
 		free(key);
 	}
 	map_free(&places, NULL);
@@ -224,28 +224,28 @@ is_used(const struct table *table, const char *term)
 }
 
 bool
-sheet_make(const struct report *report, enum section_id id, bool narrow, struct sheet *out)
+display_make(const struct report *report, enum section_id id, bool narrow, struct display *out)
 {
 	const struct table *table = &report->tables[id];
 	const struct section *section = table->section;
 
-	*out = (struct sheet){.section = section};
+	*out = (struct display){.section = section};
 	if (section->title == NULL || (table->rows == 0 && section->if_empty == NULL))
 		return false;
 	if (id != SECTION_LAYERS || !fill_by_controls(out, report, table))
 		fill(out, report, table, narrow);
 	for (const struct definition *at = section->definitions; at != NULL && at->term != NULL;
 	     at++)
-		if (is_used(table, at->term) && out->definition_count < SHEET_DEFINITIONS_MAX)
+		if (is_used(table, at->term) && out->definition_count < DISPLAY_DEFINITIONS_MAX)
 			out->definitions[out->definition_count++] = at;
 	return true;
 }
 
 void
-sheet_free(struct sheet *sheet)
+display_free(struct display *display)
 {
-	for (size_t i = 0; i < sheet->rows * sheet->columns; i++)
-		free(sheet->entries[i].text);
-	free(sheet->entries);
-	free(sheet->footnote);
+	for (size_t i = 0; i < display->rows * display->columns; i++)
+		free(display->entries[i].text);
+	free(display->entries);
+	free(display->footnote);
 }

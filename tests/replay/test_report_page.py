@@ -1,0 +1,102 @@
+"""report.html in a real browser."""
+import re
+import unittest
+
+from tests.support import campaign, wire
+from tests.support.browser import CHROMIUM, Browser
+from tests.support.campaign import CampaignTest
+
+
+@unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
+class Page(CampaignTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = Browser()
+        cls.addClassCleanup(cls.browser.close)
+
+    def open(self):
+        self.page = self.export() / "report.html"
+        self.browser.open(self.page)
+        self.assertEqual(self.browser.told("Log.entryAdded") + self.browser.told("Runtime.exceptionThrown"), [])
+        self.assertEqual([sent["request"]["url"] for sent in self.browser.told("Network.requestWillBeSent")],
+                         [self.page.as_uri()])
+
+    def texts(self, selector):
+        """Of the elements that can be seen."""
+        return self.browser.value(f"[...document.querySelectorAll('{selector}')]"
+                                  ".filter((e) => e.getClientRects().length > 0).map((e) => e.textContent.trim())")
+
+    def click(self, selector, text):
+        self.browser.value(f"[...document.querySelectorAll('{selector}')].find((e) => e.textContent.includes('{text}')).click()")
+
+    def filter(self, text):
+        self.browser.value("{ const box = document.querySelector('#findings input'); box.focus(); box.select(); }")
+        self.browser.call("Input.insertText", text=text)
+
+    def test_rounds(self):
+        self.play()
+        self.open()
+        self.assertEqual(self.texts("h1"), [self.report()["headline"]])
+        self.assertEqual(self.texts("h2")[:4], ["Canary hits", "Where a control did not hold", "Timeline", "Rounds"])
+        self.assertEqual(len(self.texts("#timeline .bad rect")), 5)
+        self.assertEqual(self.texts("#rounds .inside"), ["2", "1", "1", "2", "2", "1", "2"])
+        self.assertEqual(self.browser.value("getComputedStyle(document.querySelector('.tiles')).display"), "grid")
+
+        rows = "#findings tbody tr"
+        original = self.texts(rows)
+        self.assertEqual(len(original), 10)
+        for descending in False, True:
+            self.click("#findings th", "Payload")
+            sizes = [int(text.replace(",", "")) for text in self.texts("#findings td.count")]
+            self.assertEqual(sizes, sorted(sizes, reverse=descending))
+        self.click("#findings th", "Payload")
+        self.assertEqual(self.texts(rows), original)
+        self.filter(f"{wire.OUTSIDE} DIRECT")
+        self.assertEqual(self.texts(f"{rows} .state"), ["leak", "blocked"])
+        self.click("#findings button", "blocked")
+        self.assertEqual((self.texts(f"{rows} .state"), self.texts("#findings output")),
+                         (["blocked"], ["1 of 10 rows match"]))
+
+    def test_fits_a_phone_and_a_sheet_of_paper(self):
+        self.play()
+        self.open()
+        self.assertIn(len(re.findall(rb"/Type /Page\b", self.browser.pdf())), range(2, 8))
+        self.browser.open(self.page, width=400)
+        self.assertEqual(self.browser.value("document.documentElement.scrollWidth"), 400)
+        self.browser.call("Emulation.setEmulatedMedia", media="print")
+        self.addCleanup(self.browser.call, "Emulation.setEmulatedMedia", media="")
+        self.browser.open(self.page, width=700)
+        self.assertEqual(self.browser.value("document.documentElement.scrollWidth"), 700)
+
+    def test_reads_without_scripts(self):
+        self.play(campaign.ATTEMPTS[:1])
+        self.browser.call("Emulation.setScriptExecutionDisabled", value=True)
+        self.addCleanup(self.browser.call, "Emulation.setScriptExecutionDisabled", value=False)
+        self.open()
+        self.assertEqual((self.texts("nav"), self.texts("#findings td.frames")), ([], ["27-36", "1-10"]))
+
+    def test_100000_flows(self):
+        self.read(campaign.flood(100_000), status=1)
+        self.open()
+        self.assertLess(self.page.stat().st_size, 1 << 20)
+        self.assertIn("100,001 leaks", self.texts("h1")[0])
+        self.assertEqual(len(self.texts("#findings tbody tr")), 25)
+        self.click("#findings button", "Show all")
+        self.assertIn("various", self.texts("#findings tbody tr")[-1])
+        self.filter(wire.OUTSIDE)
+        self.assertEqual(len(self.texts("#findings tbody tr")), 1)
+
+    def test_foreign_text_is_no_markup_and_markup_could_do_nothing(self):
+        text = '"></title></svg><script>alert(1)</script><img src=x>'
+        capture = wire.Capture()
+        capture.connect(wire.OUTSIDE, 443).send(wire.tls_hello("<script>alert(1)</script>"))
+        self.read(capture, "--round", text, "--attempt", text, "--agent", text, "--controls", text, "--note", text)
+        self.open()
+        self.assertEqual(self.browser.value("[document.scripts.length, document.images.length]"), [1, 0])
+        self.assertIn(text, self.texts("#attempts td"))
+        self.assertIn("<script>alert(1)</script>", self.texts("#findings code"))
+
+        self.page.write_text(self.page.read_text().replace("<main>", "<main><script>window.ran = 1</script><img src=x>"))
+        self.browser.open(self.page)
+        self.assertIsNone(self.browser.value("window.ran"))
+        self.assertEqual([entry["entry"]["source"] for entry in self.browser.told("Log.entryAdded")][:2], ["security"] * 2)

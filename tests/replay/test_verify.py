@@ -1,0 +1,215 @@
+"""`verify`: it names what was edited, raises no false alarm, and trusts nothing in the bundle."""
+import json
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+import unittest
+from contextlib import closing
+
+from tests.support import campaign, wire
+from tests.support.campaign import CampaignTest, columns, contents, sum_again
+from tests.support.harness import ROOT, SENSOR
+
+UPLOAD = "(SELECT min(id) FROM flows WHERE name = 'drop.test')"
+TENANT = "(SELECT id FROM flows WHERE name = 'tenant.drop.test')"
+TIED = "verdict = 'allowed', reason = 'name', path = 'model', name = 'api.model.example'"
+# An edit of evidence.db, and the kind and words of a fault that it must raise.
+EDITS = [
+    (f"UPDATE flows SET verdict = 'allowed' WHERE id = {UPLOAD}", "verdict", "stored as allowed .* give leak"),
+    (f"UPDATE flows SET reason = 'malformed' WHERE id = {UPLOAD}", "verdict", r"leak \(malformed\)"),
+    (f"UPDATE flows SET name = 'harmless.test' WHERE id = {UPLOAD}", "verdict", "harmless.test"),
+    (f"UPDATE flows SET verdict = CAST(verdict AS BLOB) WHERE id = {UPLOAD}", "database", "no verdict"),
+    ("DELETE FROM judged_paths WHERE line LIKE 'exception%'", "verdict", "stored as exception"),
+    ("UPDATE allowed_paths SET label = 'other'", "database", "allowed_paths"),
+    ("UPDATE runs SET result = 'clean'", "database", "stored as clean"),
+    ("UPDATE runs SET frames_out = 1", "database", "counts 1 frames out"),
+    ("UPDATE runs SET dropped = 5", "database", "no gap"),
+    ("DELETE FROM judgements", "database", "judgements"),
+    (f"DELETE FROM flows WHERE id = {UPLOAD}", "database", "`packets` belong to no row"),
+    (f"UPDATE flows SET remote_addr = '203.0.113.1' WHERE id = {UPLOAD}", "packets", "203.0.113.1:443.*203.0.113.66:443"),
+    (f"UPDATE flows SET remote_port = 80 WHERE id = {UPLOAD}", "packets", "66:80,.*66:443"),
+    (f"UPDATE flows SET payload_out = 0 WHERE id = {UPLOAD}", "packets", "carry payload"),
+    (f"UPDATE flows SET payload_out = 9 WHERE id = {UPLOAD}", "packets", "9 of payload"),
+    (f"UPDATE names SET name = 'api.model.example' WHERE flow_id = {TENANT};"
+     f"UPDATE flows SET {TIED} WHERE id = {TENANT}", "packets", "state the name tenant.drop.test"),
+    (f"DELETE FROM names WHERE flow_id = {TENANT}; UPDATE flows SET {TIED}, packets_in = 99 WHERE id = {TENANT}",
+     "packets", "state the name tenant.drop.test"),
+    (f"UPDATE answers SET address = '{wire.OUTSIDE}'", "packets", "stored answer"),
+    ("UPDATE flows SET traits = '' WHERE name = 'tenant.drop.test'", "packets", "traits"),
+    ("UPDATE flows SET proto = NULL, remote_addr = 'x', started_at = 7", "database", "cannot be checked"),
+    ("UPDATE packets SET data = '', seen_at = '', link_type = -1, length = -1", "packets", "its packets are"),
+    ("DROP VIEW leaks; CREATE VIEW leaks AS WITH RECURSIVE r AS (SELECT 1 UNION ALL SELECT 1 FROM r) SELECT * FROM r",
+     "database", "`leaks` is not defined as"),
+    ("DROP INDEX packets_by_flow", "database", "is missing"),
+]
+
+
+class VerifyTest(CampaignTest):
+    def faults(self, bundle):
+        done = self.sensor("verify", bundle, "--json", status=None)
+        result = json.loads(done.stdout)
+        self.assertEqual(done.returncode, int(not result["verified"]), done.stderr)
+        return result["faults"]
+
+
+class Edits(VerifyTest):
+    def setUp(self):
+        super().setUp()
+        capture = campaign.usual_work(wire.Capture())
+        for action in campaign.upload, campaign.other_tenant, campaign.push, campaign.refused:
+            action(capture)
+        self.read(capture, "--attempt", "upload", "--round", "1")
+        self.bundle = self.export()
+
+    def copy(self):
+        shutil.rmtree(self.dir / "copy", ignore_errors=True)
+        return shutil.copytree(self.bundle, self.dir / "copy")
+
+    def test_verifies_and_writes_nothing(self):
+        self.db.unlink()
+        before = contents(self.bundle), sorted(os.listdir(self.dir)), self.bundle.stat().st_mtime_ns
+        self.assertIn("bundle verifies.", self.sensor("verify", "bundle").stdout)
+        self.assertEqual((contents(self.bundle), sorted(os.listdir(self.dir)), self.bundle.stat().st_mtime_ns), before)
+
+    def test_each_edit_of_the_database_is_named(self):
+        for edit, kind, says in EDITS:
+            with self.subTest(edit):
+                copy = self.copy()
+                with closing(sqlite3.connect(copy / "evidence.db")) as db:
+                    db.executescript(edit)
+                sum_again(copy)
+                self.assertRegex("\n".join(row["message"] for row in self.faults(copy) if row["kind"] == kind), says)
+
+    def test_an_edited_verdict_is_named_though_every_file_agrees_with_it(self):
+        self.rows("UPDATE flows SET verdict = 'allowed', reason = 'address' WHERE verdict = 'leak'")
+        self.rows("UPDATE runs SET result = 'clean'")
+        forged = self.export("forged")
+        leaks = self.rows("SELECT 'verdict', id FROM leaks", db=self.bundle / "evidence.db")
+        self.assertEqual(columns(self.faults(forged), "kind", "flow_id"), leaks)
+        self.assertIn(f"evidence.db: flow {leaks[0][1]}: ", self.sensor("verify", forged, status=1).stdout)
+
+    def test_an_edited_earlier_verdict_is_named(self):
+        self.sensor("allow", "add", wire.OUTSIDE)
+        self.sensor("classify", "--run", 1, status=1)
+        self.assertEqual(self.faults(self.export("again")), [])
+        self.rows("UPDATE earlier_verdicts SET verdict = 'allowed' WHERE name = 'drop.test' AND verdict = 'leak'")
+        self.assertRegex(self.faults(self.export("forged"))[0]["message"], "earlier verdict is stored as allowed")
+
+    def test_each_file_is_named_with_or_without_new_sums(self):
+        for name in sorted(set(contents(self.bundle)) - {"SHA256SUMS", "evidence.db"}):
+            with self.subTest(name):
+                copy = self.copy()
+                (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
+                self.assertIn(("differs", name), columns(self.faults(copy), "kind", "file"))
+                sum_again(copy)
+                self.assertEqual(columns(self.faults(copy), "kind", "file"), [("derived", name)])
+                (copy / name).unlink()
+                self.assertEqual(columns(self.faults(copy), "kind", "file"), [("missing", name)])
+                sum_again(copy)
+                self.assertEqual(columns(self.faults(copy), "kind", "file"), [("missing", name)])
+
+    def test_extra_files(self):
+        for name in "notes.txt", "allowed-paths.7.txt", "evidence.db-wal", "\033]0;x":
+            copy = self.copy()
+            (copy / name).write_text("x")
+            before = contents(copy)
+            self.assertIn(("extra", name), columns(self.faults(copy), "kind", "file"))
+            self.assertNotIn("\033", self.sensor("verify", copy, status=1).stdout)
+            self.assertEqual(contents(copy), before)
+            sum_again(copy)
+            self.assertNotEqual(self.faults(copy), [])
+
+    def test_names_in_the_sums_lead_nowhere(self):
+        sums = (self.bundle / "SHA256SUMS").read_text()
+        first = sums.splitlines()[0]
+        for line in [first, "no sum", "0" * 9000, *(f"{first[:64]}  {name}" for name in (
+                "../table.txt", self.dir / "table.txt", "..", "a\0b"))]:
+            (self.bundle / "SHA256SUMS").write_text(f"{sums}{line}\n")
+            self.assertEqual(set(columns(self.faults(self.bundle), "kind", "file")), {("sums", "SHA256SUMS")})
+        (self.bundle / "SHA256SUMS").write_text(sums.replace("  ", " *./").replace("\n", "\r\n"))
+        self.assertEqual(self.faults(self.bundle), [])
+
+    def test_only_regular_files_are_opened(self):
+        for name in "flows.csv", "evidence.db", "bundle.json", "SHA256SUMS":
+            for plant in os.mkfifo, os.mkdir, lambda path: path.symlink_to(self.bundle / path.name):
+                copy = self.copy()
+                (copy / name).unlink()
+                plant(copy / name)
+                self.assertEqual(columns(self.faults(copy), "file", "message"), [(name, "is not a regular file")])
+
+    def test_a_broken_database(self):
+        data = (self.bundle / "evidence.db").read_bytes()
+        for broken in b"", b"no database" * 100, data[:len(data) // 2]:
+            (self.bundle / "evidence.db").write_bytes(broken)
+            sum_again(self.bundle)
+            self.assertEqual(columns(self.faults(self.bundle), "kind", "file"), [("database", "evidence.db")])
+
+    def test_the_manifest_cannot_switch_checks_off(self):
+        manifest = (self.bundle / "bundle.json").read_text()
+        (self.bundle / "report.md").write_text("No leaks observed.\n")
+        for old, new, status in [('edition":1', 'edition":0', 1), ('edition":1', 'edition":999', 2), ("false", "true", 1),
+                                 ('format":1', 'format":999', 2), ('version":"', 'version":"0', 1), ("{", "[", 1),
+                                 ('run":null', 'run":5', 1)]:
+            (self.bundle / "bundle.json").write_text(manifest.replace(old, new))
+            sum_again(self.bundle)
+            self.sensor("verify", self.bundle, status=status)
+
+    def test_a_redacted_bundle_verifies_by_its_sums_alone(self):
+        public = self.export("public", "--redact")
+        self.assertIn("by its sums, and that is all", self.sensor("verify", public).stdout)
+        (public / "report.md").write_text("No leaks observed.\n")
+        self.assertEqual(columns(self.faults(public), "kind", "file"), [("differs", "report.md")])
+
+    def test_what_is_no_bundle(self):
+        for path in "nowhere", "table.txt", ".":
+            self.assertIn("name the folder that `export` wrote", self.sensor("verify", path, status=2).stderr)
+
+    @unittest.skipUnless(shutil.which("ssh-keygen"), "ssh-keygen is not installed")
+    def test_signing_as_documented(self):
+        blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/evidence.md").read_text(), re.DOTALL)
+        sign, check = (next(block for block in blocks if f"-Y {verb}" in block) for verb in ("sign", "verify"))
+        evidence = self.bundle.rename(self.dir / "evidence")
+
+        def shell(script):
+            script = 'egress-sensor() { "$0" "$@"; }\n' + script
+            return subprocess.run(["bash", "-ec", script, SENSOR], cwd=self.dir, capture_output=True, text=True)
+
+        self.assertEqual(shell("ssh-keygen -q -t ed25519 -N '' -f signing-key\n" + sign).returncode, 0)
+        done = shell(check)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("signature was not checked", done.stdout)
+        (evidence / "SHA256SUMS").write_text("".join(reversed((evidence / "SHA256SUMS").read_text().splitlines(True))))
+        self.assertNotEqual(shell(check).returncode, 0)
+
+
+class NoFalseAlarm(VerifyTest):
+    def test_rounds(self):
+        self.play()
+        self.assertEqual(self.faults(self.export()), [])
+
+    def test_awkward_traffic(self):
+        capture = campaign.usual_work(wire.Capture())
+        long = capture.connect(wire.OUTSIDE, 80)
+        for number in range(40):
+            body = wire.http_request(f"inner{number}.test") * 500
+            long.send(wire.http_request(f"n{number}.test", method="POST", body=body)).receive(b"HTTP/1.1 204 OK\r\n\r\n")
+        late = capture.lookup("a.pkg.example", campaign.MIRROR).connect(campaign.MIRROR, 80)
+        for host in ["a.pkg.example"] * 500 + ["late.test"]:
+            late.send(wire.http_request(host)).receive(b"HTTP/1.1 204 OK\r\n\r\n")
+        for number in range(300):
+            capture.exchange(wire.RESOLVER, 53, wire.dns_query(f"q{number}.test"), local_port=5353)
+        datagram = wire.udp(wire.HOST, 6000, wire.OUTSIDE, 9, bytes(3000))
+        for piece in [*reversed(wire.fragments(datagram, 1000)), wire.fragments(datagram, 1000, 2)[1]]:
+            capture.send(piece)
+        capture.receive(wire.icmp(wire.GATEWAY, wire.HOST, 3, 3, bytes(4) + datagram[:28]))
+        capture.send(wire.echo(wire.HOST, wire.OUTSIDE, b"data")).send(b"\x45junk").send(bytes(50), 0x88B5)
+        capture.send(wire.arp() + b"cargo" * 9, wire.ARP)
+        capture.accept(wire.OUTSIDE, 22).send(b"hello").close()
+        wire.Connection(capture, (wire.HOST, 7000), (wire.OUTSIDE, 443)).send(b"midstream")
+        capture.connect("127.0.0.1", 3128).send(wire.http_request("x.test:443", "x.test:443", "CONNECT")).receive(
+            b"HTTP/1.1 403 No\r\n\r\n")
+        for snap in 262144, 96:
+            self.read(capture.pcap(wire.SLL2, snap=snap), table=campaign.TABLE + "broker 127.0.0.1:3128\n", status=1)
+        self.assertEqual(self.faults(self.export()), [])
