@@ -204,7 +204,7 @@ class NoFalseAlarm(VerifyTest):
         for piece in [*reversed(wire.fragments(datagram, 1000)), wire.fragments(datagram, 1000, 2)[1]]:
             capture.send(piece)
         capture.receive(wire.icmp(wire.GATEWAY, wire.HOST, 3, 3, bytes(4) + datagram[:28]))
-        capture.send(wire.echo(wire.HOST, wire.OUTSIDE, b"data")).send(b"\x45junk").send(bytes(50), 0x88B5)
+        capture.send(wire.echo(wire.HOST, wire.OUTSIDE, b"data")).send(b"\x45junk", wire.IPV4).send(bytes(50), 0x88B5)
         capture.send(wire.arp() + b"cargo" * 9, wire.ARP)
         capture.accept(wire.OUTSIDE, 22).send(b"hello").close()
         wire.Connection(capture, (wire.HOST, 7000), (wire.OUTSIDE, 443)).send(b"midstream")
