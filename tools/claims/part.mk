@@ -7,3 +7,5 @@ libtools_a_SOURCES += \
 	tools/claims/sheet.c tools/claims/sheet.h \
 	tools/claims/shell.c tools/claims/shell.h \
 	tools/claims/transcript.c tools/claims/transcript.h
+unit_tests += tests/unit/test_claims.c
+script_tests += tests/replay/test_claims.py

@@ -8,3 +8,7 @@ libtools_a_SOURCES += \
 	tools/results/merge.c \
 	tools/results/note.c \
 	tools/results/summary.c tools/results/summary.h
+unit_tests += tests/unit/test_announce.c
+script_tests += tests/replay/test_classify.py tests/replay/test_merge.py \
+	tests/replay/test_scoring.py tests/replay/test_sql_page.py tests/replay/test_summary.py
+EXTRA_DIST += tests/support/rounds.py
