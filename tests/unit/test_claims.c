@@ -82,8 +82,7 @@ START_TEST(script_rows)
 }
 END_TEST
 
-static const char *const endless[] = {
-    "$(", "(", "eval ", "a=$a$a$a.;"};
+static const char *const endless[] = {"$(", "(", "eval ", "a=$a$a$a.;"};
 
 START_TEST(endless_scripts_are_cut_short)
 {

@@ -27,9 +27,10 @@ classify(struct store *st, const struct args *args, struct rejudging *job, struc
 	    stored_trust_sni(st, job->run_id, &trusted_before, err) != 0 ||
 	    (args_flag(args, "allow") ? paths_replace(st, rules, err)
 	                              : paths_load(st, rules, err)) != 0 ||
-	    load_prepare_rules(rules, false, err) != 0 || rejudge_run(st, job, err) != 0 ||
-	    store_commit(st, err) != 0)
+	    load_prepare_stored(st, job->run_id, rules, err) != 0 ||
+	    rejudge_run(st, job, err) != 0 || store_commit(st, err) != 0)
 		return -1;
+	load_warn(rules);
 	if (trusted_before && !job->trust_sni)
 		term_note("the last judgement had --trust-sni, and this one does not");
 	return 0;
