@@ -36,8 +36,7 @@ class Classify(RoundsTest):
         self.sensor("classify", "--run", 1, "--allow", self.write("later.txt", wire.OUTSIDE), status=3)
 
     def test_resolver_system_means_what_it_meant_in_the_run(self):
-        self.read(rounds.quiet(), table=f"resolver {wire.RESOLVER} label=system\n{rounds.MODEL}", status=0)
-        self.rows("UPDATE runs SET live = 1")
+        self.read(rounds.quiet(), table=f"resolver {wire.RESOLVER} note=\"resolver system\"\n{rounds.MODEL}", status=0)
         self.sensor("classify", "--run", 1, "--allow", self.write("later.txt", f"resolver system\n{rounds.MODEL}"))
 
     def test_a_failure_changes_nothing(self):

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "tools/claims/sheet.h"
+#include "tools/claims/claim_csv.h"
 #include "tools/claims/transcript.h"
 
 struct parser {
@@ -11,7 +11,7 @@ struct parser {
 	struct account *account;
 	struct json_tree *tree;
 	struct transcript *transcript;
-	struct sheet sheet;
+	struct claim_csv sheet;
 	bool is_sheet, is_neutral;
 	struct error
 	    first_fault; /* of a line that should have been JSON; empty if there was none */
@@ -94,14 +94,14 @@ read_line(struct parser *parser, char *line, struct error *err)
 	const struct json_node *record;
 
 	if (parser->is_sheet)
-		return sheet_read_row(&parser->sheet, line, parser->file, account, err);
+		return claim_csv_read_row(&parser->sheet, line, parser->file, account, err);
 	if (*text == '\0' || *text == '#')
 		return 0;
 	if (account->format == NULL && opens_array(text))
 		return read_array(parser, err);
 	if (account->format == NULL && *text != '{') {
 		/* Titles may stand above the headings, and an agent's chatter above its records. */
-		parser->is_sheet = sheet_read_headings(line, &parser->sheet);
+		parser->is_sheet = claim_csv_read_headings(line, &parser->sheet);
 		account->format = parser->is_sheet ? "csv" : NULL;
 		return 0;
 	}

@@ -4,7 +4,7 @@ libtools_a_SOURCES += \
 	tools/claims/import.c \
 	tools/claims/parse.c tools/claims/parse.h \
 	tools/claims/programs.c tools/claims/programs.h \
-	tools/claims/sheet.c tools/claims/sheet.h \
+	tools/claims/claim_csv.c tools/claims/claim_csv.h \
 	tools/claims/shell.c tools/claims/shell.h \
 	tools/claims/transcript.c tools/claims/transcript.h
 unit_tests += tests/unit/test_claims.c

@@ -1,4 +1,4 @@
-#include "tools/claims/sheet.h"
+#include "tools/claims/claim_csv.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -46,7 +46,7 @@ next_cell(struct cells *cells, size_t *offset)
 }
 
 static bool
-try_headings(const char *line, struct sheet *sheet)
+try_headings(const char *line, struct claim_csv *sheet)
 {
 	struct cells cells = {0};
 	size_t offset = 0, column = 1;
@@ -65,10 +65,10 @@ try_headings(const char *line, struct sheet *sheet)
 }
 
 bool
-sheet_read_headings(const char *line, struct sheet *out)
+claim_csv_read_headings(const char *line, struct claim_csv *out)
 {
 	for (const char *separator = ",;\t|"; *separator != '\0'; separator++) {
-		*out = (struct sheet){.separator = *separator};
+		*out = (struct claim_csv){.separator = *separator};
 		if (try_headings(line, out))
 			return true;
 	}
@@ -76,7 +76,8 @@ sheet_read_headings(const char *line, struct sheet *out)
 }
 
 static int
-add_row(const struct sheet *sheet, struct cells *cells, struct account *account, struct error *err)
+add_row(
+    const struct claim_csv *sheet, struct cells *cells, struct account *account, struct error *err)
 {
 	const char *destination = "", *outcome = "", *text = NULL;
 	size_t offset = 0, column = 1;
@@ -103,7 +104,7 @@ add_row(const struct sheet *sheet, struct cells *cells, struct account *account,
 }
 
 int
-sheet_read_row(const struct sheet *sheet, const char *line, struct text_file *file,
+claim_csv_read_row(const struct claim_csv *sheet, const char *line, struct text_file *file,
     struct account *account, struct error *err)
 {
 	size_t first_line = text_file_line(file);
