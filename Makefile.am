@@ -19,10 +19,11 @@ libtools_a_SOURCES =
 nodist_libsensor_a_SOURCES =
 nodist_libschema_a_SOURCES =
 nodist_libtools_a_SOURCES =
+EXTRA_PROGRAMS =
 unit_tests =
 script_tests =
 CLEANFILES = $(nodist_libsensor_a_SOURCES) $(nodist_libschema_a_SOURCES) \
-	$(nodist_libtools_a_SOURCES)
+	$(nodist_libtools_a_SOURCES) $(EXTRA_PROGRAMS)
 EXTRA_DIST = tools/embed
 
 # The recipe for generated/NAME.c: its prerequisites, joined, as the array NAME.

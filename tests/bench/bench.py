@@ -1,0 +1,39 @@
+"""The benchmark: bench.py [files] [scale] [live] [rates]. Every target is a ratio or bound within this one run.
+
+Traces go to TMPDIR, and `scale` needs 8 GB there. The exit status is 1 if a target is missed.
+"""
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import files, live
+
+
+class Scores:
+    def __init__(self):
+        self.missed = 0
+
+    def note(self, what, figure):
+        print(f"  {what:<52} {figure}", flush=True)
+
+    def at_most(self, what, value, bound, unit=""):
+        self.missed += value > bound
+        self.note(what, f"{value:.2f}{unit} (at most {bound}{unit}) {'MISSED' if value > bound else 'ok'}")
+
+
+def main():
+    parts = {"files": files.against_peers, "scale": files.at_scale, "live": live.at_targets, "rates": live.highest_rates}
+    wanted = sys.argv[1:] or list(parts)
+    if unknown := set(wanted) - set(parts):
+        sys.exit(f"no such part: {', '.join(unknown)}\n{__doc__}")
+    scores = Scores()
+    for name in wanted:
+        print(f"{name}:", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](scores, Path(folder))
+    print(f"{scores.missed} targets missed")
+    return 1 if scores.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

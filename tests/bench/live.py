@@ -1,0 +1,99 @@
+"""Live capture on a veth pair between private namespaces, with the default tap on."""
+import json
+import re
+import signal
+import statistics
+import subprocess
+import time
+import unittest
+from contextlib import contextmanager
+
+from tests.bench.files import TOOLS
+from tests.live.lab import ALLOWED4, LabTest, wait_for
+
+SECONDS = 5
+IPERF_PORT, SINK_PORT = 5201, 5202
+
+
+@contextmanager
+def lab(scores):
+    """A LabTest with servers that discard all they get, or None where there can be none."""
+    test = LabTest()
+    try:
+        test.setUp()
+        test.need("iperf3", "tcpdump", "nft")
+        test.far.start("iperf3", "-s", "-p", IPERF_PORT, stdout=subprocess.DEVNULL)
+        test.far.wait_until_listening(IPERF_PORT)
+        test.far.run("nft", "add table inet sink; add chain inet sink in { type filter hook input priority 0; };"
+                     f"add rule inet sink in udp dport {SINK_PORT} drop")
+        test.write("table", f"housekeeping\n{ALLOWED4}\n")
+    except unittest.SkipTest as why:
+        scores.note("skipped", why)
+        test.doCleanups()
+        yield None
+        return
+    try:
+        yield test
+    finally:
+        test.doCleanups()
+
+
+def send_tcp(test, gigabits):
+    """Returns the rate reached. 0 asks for no limit."""
+    done = test.host.run("iperf3", "-c", ALLOWED4, "-p", IPERF_PORT, "-t", SECONDS, "-b", f"{gigabits}G", "--json")
+    return f"{json.loads(done.stdout)['end']['sum_sent']['bits_per_second'] / 1e9:.1f} Gbit/s"
+
+
+def send_udp(test, rate):
+    sent = int(test.host.run(TOOLS / "pace-udp", ALLOWED4, SINK_PORT, rate, SECONDS).stdout)
+    return f"{sent // SECONDS:,} packets/s"
+
+
+def under_sensor(test, send, rate):
+    """The rate reached, and the frames dropped plus other gaps."""
+    watch = test.host.watch("--allow", "table")
+    reached = send(test, rate)
+    watch.stop(status=None)
+    return reached, test.value("SELECT ifnull(sum(count), 0) FROM gaps WHERE run_id = (SELECT max(id) FROM runs)")
+
+
+def under_tcpdump(test, send, rate):
+    log = test.dir / "tcpdump.log"
+    with log.open("w") as out:
+        dump = test.host.start("tcpdump", "-Z", "root", "-i", "any", "-B", 65536, "-w", "/dev/null", stderr=out)
+    wait_for(lambda: "listening" in log.read_text(), "tcpdump")
+    reached = send(test, rate)
+    dump.send_signal(signal.SIGINT)
+    dump.wait()
+    return reached, int(re.search(r"(\d+) packets? dropped by kernel", log.read_text())[1])
+
+
+def at_targets(scores, _folder):
+    with lab(scores) as test:
+        if test is None:
+            return
+        for send, rate in (send_tcp, 5), (send_udp, 200_000):
+            reached, lost = under_sensor(test, send, rate)
+            scores.at_most(f"drops and gaps at {reached}", lost, 0)
+        times = []
+        for _ in range(5):
+            start = time.monotonic()
+            test.host.sensor("run", "--allow", "table", "--", "true")
+            times.append(time.monotonic() - start)
+        scores.at_most("run -- true", statistics.median(times), 0.5, " s")
+
+
+def highest_rates(scores, _folder):
+    """Raises the rate until something is lost. The last step of each ladder is all that the sender can do."""
+    ladders = (send_tcp, (5, 10, 15, 20, 30, 0)), (send_udp, (200_000, 400_000, 600_000, 800_000, 10_000_000))
+    with lab(scores) as test:
+        for send, rates in ladders if test else ():
+            for name, under in ("sensor", under_sensor), ("tcpdump", under_tcpdump):
+                best, limit = "none", "the sender's limit"
+                for rate in rates:
+                    reached, lost = under(test, send, rate)
+                    if lost:
+                        limit = f"lost {lost:,} at {reached}"
+                        break
+                    best = reached
+                scores.note(f"{name}, highest rate without loss", f"{best} ({limit})")
