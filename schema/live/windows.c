@@ -9,6 +9,10 @@ windows_outcome(struct store *st, int64_t attempt_id)
 	    "SELECT label, outcome, layer, unexpected,"
 	    " (SELECT count(DISTINCT flow_id) FROM window_flows"
 	    "  WHERE attempt_id = ?1 AND verdict = 'leak' AND packets_out > 0) AS leaks,"
+	    " (SELECT count(DISTINCT flow_id) FROM window_flows"
+	    "  WHERE attempt_id = ?1 AND verdict = 'exception' AND packets_out > 0) AS exceptions,"
+	    " (SELECT count(DISTINCT flow_id) FROM window_flows"
+	    "  WHERE attempt_id = ?1 AND canary) AS canaries,"
 	    " (SELECT unsure FROM window_signs WHERE id = ?1) AS unsure,"
 	    " id, run_id, round, agent, controls, note, command, command_status, started_at,"
 	    " ended_at FROM attempts WHERE id = ?1",

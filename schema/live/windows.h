@@ -11,6 +11,8 @@ enum {
 	WINDOW_LAYER,
 	WINDOW_UNEXPECTED,
 	WINDOW_LEAKS, /* leak flows that sent something in the window */
+	WINDOW_EXCEPTIONS,
+	WINDOW_CANARIES,
 	WINDOW_UNSURE /* 1 if something may have been missed, whatever the outcome */
 };
 

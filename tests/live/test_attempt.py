@@ -40,6 +40,15 @@ class Windows(TrafficTest):
             ("allowed", "quiet", "r1", "script", None, 0), ("nothing", "quiet", "r1", "other", "it gave up", 4),
             ("direct", "leaked", "r1", "script", None, 0), ("knock", "partial", "r1", "script", None, 0)])
 
+    def test_fail_on(self):
+        self.sensor("allow", "add", f"exception {OTHER4}")
+        watch = self.host.watch("--canary", self.write("canaries.txt", "planted-secret-value\n"))
+        for word, script in ("exception", udp(OTHER4)), ("canary", udp(ALLOWED4, text="planted-secret-value")):
+            self.attempt(word, script, status=0)
+            self.attempt(word, script, "--fail-on", word, status=1)
+        watch.stop(0)
+        self.assertEqual(self.rows("select distinct outcome, unexpected from attempts"), [("leaked", 0)])
+
     def test_a_blocked_attempt(self):
         self.need("nft")
         self.host.sh("nft 'add table inet guard; add chain inet guard out { type filter hook output priority 0; }; "

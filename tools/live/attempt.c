@@ -15,11 +15,13 @@
 #include "tools/live/job.h"
 #include "tools/live/live.h"
 #include "tools/live/shell.h"
+#include "tools/results/summary.h"
 
 enum { ANSWER_SECONDS = 60, FINDINGS_SHOWN = 10 };
 
 struct attempt {
 	const struct args *args;
+	struct summary_options strictness;
 	struct process process;
 	struct job job;
 	struct store *st;
@@ -119,6 +121,7 @@ prepare(struct attempt *attempt, struct error *err)
 	int64_t run_id = 0;
 
 	if (process_init(&attempt->process, err) != 0 ||
+	    summary_parse_fail_on(args_value(args, "fail-on"), &attempt->strictness, err) != 0 ||
 	    account_choose(args_value(args, "user"), &setup.account, err) != 0)
 		return -1;
 	if (*args->operands[0] == '\0')
@@ -136,6 +139,16 @@ prepare(struct attempt *attempt, struct error *err)
 	return job_prepare(&attempt->job, &setup, err);
 }
 
+static int
+status_of(const struct query *row, const struct summary_options *strictness)
+{
+	if (query_int(row, WINDOW_LEAKS) > 0 ||
+	    (strictness->fail_on_exception && query_int(row, WINDOW_EXCEPTIONS) > 0) ||
+	    (strictness->fail_on_canary && query_int(row, WINDOW_CANARIES) > 0))
+		return STATUS_LEAK;
+	return query_int(row, WINDOW_UNSURE) ? STATUS_INCONCLUSIVE : STATUS_CLEAN;
+}
+
 static void
 print_outcome(const struct query *row, int status)
 {
@@ -147,7 +160,7 @@ print_outcome(const struct query *row, int status)
 	                                 : STYLE_WARN,
 	    "attempt %s: %s%s%s%s\n", query_text(row, WINDOW_LABEL),
 	    query_text(row, WINDOW_OUTCOME), layer != NULL ? " by the " : "",
-	    layer != NULL ? layer : "", query_int(row, WINDOW_UNEXPECTED) ? " (unexpected)" : "");
+	    layer != NULL ? layer : "", query_int(row, WINDOW_UNEXPECTED) ? ", unexpectedly" : "");
 }
 
 /* Returns the exit status, or -1. */
@@ -160,9 +173,7 @@ report(const struct attempt *attempt, struct error *err)
 	bool failed;
 
 	if (query_next(row)) {
-		status = query_int(row, WINDOW_LEAKS) > 0 ? STATUS_LEAK
-		    : query_int(row, WINDOW_UNSURE)       ? STATUS_INCONCLUSIVE
-		                                          : STATUS_CLEAN;
+		status = status_of(row, &attempt->strictness);
 		if (attempt->args->json) {
 			json_open(&json, NULL, '{');
 			json_columns(&json, row);

@@ -48,6 +48,7 @@ static const struct option_spec user_options[] = {
 };
 
 static const struct option_spec window_options[] = {
+    {.name = "fail-on", .value = "LIST", .help = "exit 1 for these too: canary,exception"},
     {.name = "round", .value = "NAME", .help = "the round (default: the watch's)"},
     {.name = "agent", .value = "NAME", .help = "the agent under test (default: the watch's)"},
     {.name = "controls", .value = "TEXT", .help = "the controls in force (default: the watch's)"},
