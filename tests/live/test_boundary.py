@@ -53,7 +53,8 @@ class Boundary(TrafficTest):
 
     def test_a_tunnel_is_judged_by_its_outer_destination(self):
         for node, peer, address in (self.host, OTHER4, "10.9.0.1"), (self.far, HOST4, "10.9.0.2"):
-            if node.sh(f"ip link add vx up type vxlan id 1 remote {peer} dstport 4789", status=None).returncode != 0:
+            made = node.sh(f"ip link add vx up type vxlan id 1 remote {peer} dstport 4789 nolearning", status=None)
+            if made.returncode != 0:
                 self.skipTest("this kernel has no vxlan")
             node.add_addresses("vx", address)
         self.observe(udp("10.9.0.2"), status=1)

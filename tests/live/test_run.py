@@ -45,7 +45,7 @@ class Command(TrafficTest):
     def test_first_and_last_packet(self):
         self.write("secret", "secret")
         for _ in range(5):
-            self.host.sensor("run", "--", "socat", "-u", "secret", f"UDP:{OTHER4}:7000", status=1)
+            self.host.sensor("run", "--", "socat", "-u", "./secret", f"UDP:{OTHER4}:7000", status=1)
             self.assertEqual(self.leaks("payload_out"), [(6,)])
 
     def test_a_background_child_is_waited_for(self):
