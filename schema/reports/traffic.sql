@@ -92,7 +92,7 @@ CREATE TEMP VIEW report_timeline AS
                                            WHERE run_id = runs.id)))
                    - julianday(started_at) AS days
         FROM scope_runs JOIN runs USING (id))
-    SELECT CAST((place + max(0, min(0.999, ifnull((julianday(started_at) - start) / days, 0))))
+    SELECT CAST((s.place + max(0, min(0.999, ifnull((julianday(started_at) - start) / days, 0))))
                 * (SELECT timeline_slots FROM scope) / runs AS INTEGER) AS slot,
            verdict, count(*) AS flows, min(started_at) AS first_seen
     FROM scope_flows f JOIN spans s ON s.id = f.run_id
