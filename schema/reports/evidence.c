@@ -20,6 +20,16 @@
 
 extern const unsigned char reports_packets_sql[];
 
+/* The file is thrown away unless it is finished, so it needs no journal on disk. */
+static int
+use_no_side_files(struct store *to, struct error *err)
+{
+	int keep_wal = 0;
+
+	sqlite3_file_control(store_db(to), "main", SQLITE_FCNTL_PERSIST_WAL, &keep_wal);
+	return sql_script(to, err, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+}
+
 static int
 end_if_running(struct store *to, int64_t run_id, struct error *err)
 {
@@ -66,8 +76,7 @@ evidence_write_database(struct store *from, const char *path, evidence_progress 
 	int status = -1;
 
 	if (scope_run_ids(from, &ids, &count, err) != 0 ||
-	    (to = store_open(path, STORE_CREATE, err)) == NULL ||
-	    sql_script(to, err, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF") != 0 ||
+	    (to = store_open(path, STORE_CREATE, err)) == NULL || use_no_side_files(to, err) != 0 ||
 	    store_begin(to, err) != 0)
 		goto out;
 	for (size_t i = 0; i < count; i++) {

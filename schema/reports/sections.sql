@@ -4,7 +4,9 @@
 CREATE TEMP VIEW report_runs AS
     SELECT id AS run_id, uuid, host, iif(live, 'live', 'files') AS capture, source, round, agent,
            controls, started_at, ended_at, frames, frames_out, dropped, runs.result, coverage,
-           command, command_status, note, judgement, trust_sni, sensor_version
+           command, command_status, judgement, trust_sni, sensor_version,
+           -- The note of a run that is an attempt is shown with the attempt.
+           iif(id IN (SELECT run_id FROM attempts WHERE kind = 'run'), NULL, note) AS note
     FROM scope_runs JOIN runs USING (id)
     LEFT JOIN judgements j ON j.run_id = id AND j.number = judgement ORDER BY id;
 

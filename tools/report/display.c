@@ -8,6 +8,7 @@
 #include "sensor/base/memory.h"
 
 enum { RANGES_NARROW = 2, RANGES_WIDE = 12, CONTROL_SETS_MAX = 8 };
+enum { NARROW_HEAD = 12, NARROW_TAIL = 21 };
 
 static bool
 is_hidden(const struct section *section, const char *key)
@@ -101,6 +102,10 @@ make_entry(const struct table *table, size_t row, size_t column, bool narrow)
 		entry.text = time_shorten(text);
 	} else if (field->kind == FIELD_FRAMES) {
 		entry.text = frame_ranges(text, narrow ? RANGES_NARROW : RANGES_WIDE);
+	} else if (narrow && strcmp(field->key, "name") == 0 &&
+	    strlen(text) > NARROW_HEAD + NARROW_TAIL + strlen("...")) {
+		entry.text =
+		    mem_printf("%.*s...%s", NARROW_HEAD, text, text + strlen(text) - NARROW_TAIL);
 	} else if (field->kind == FIELD_FLAG) {
 		entry.text = mem_string(strcmp(text, "0") == 0 ? "no" : "yes");
 	} else {

@@ -16,7 +16,7 @@ static const struct field fields[] = {
     {"frames_out", "Crossed", FIELD_COUNT, 0, NULL},
     {"dropped", "Lost", FIELD_COUNT, LAYOUT_NOT_ZERO, NULL},
     {"result", "Result", FIELD_STATE, 0, NULL},
-    {"coverage", "What was watched", FIELD_PROSE, 0, NULL},
+    {"coverage", "What was watched", FIELD_PROSE, LAYOUT_WIDE, NULL},
     {"command", "Command", FIELD_CODE, LAYOUT_UNDER | LAYOUT_WIDE, NULL},
     {"command_status", NULL, FIELD_ID, 0, NULL},
     {"judgement", "Times judged", FIELD_COUNT, LAYOUT_NOT_ONE, NULL},

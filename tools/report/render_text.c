@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "sensor/base/buffer.h"
 #include "sensor/base/memory.h"
 #include "tools/cli/grid.h"
 #include "tools/cli/term.h"
@@ -70,6 +71,38 @@ print_display(const struct display *display, FILE *out)
 	print_definitions(display, out);
 }
 
+/* Too long for a column, and often the same for many runs. */
+static void
+print_coverage(const struct table *runs, size_t rows, FILE *out)
+{
+	bool *told = mem_zeroed(rows, sizeof *told);
+
+	for (size_t row = 0; row < rows; row++) {
+		const char *coverage = table_text(runs, row, "coverage");
+		struct buffer ids = {0};
+		size_t count = 0;
+		char *line;
+
+		if (told[row] || coverage == NULL || *coverage == '\0')
+			continue;
+		for (size_t other = row; other < rows; other++) {
+			const char *text = table_text(runs, other, "coverage");
+
+			if (text != NULL && strcmp(text, coverage) == 0) {
+				told[other] = true;
+				buffer_printf(&ids, "%s%s", count++ > 0 ? ", " : "",
+				    table_text(runs, other, "run_id"));
+			}
+		}
+		line = mem_printf(
+		    "Watched in run%s %s: %s.", count > 1 ? "s" : "", buffer_text(&ids), coverage);
+		print_wrapped(out, STYLE_PLAIN, "  - ", line);
+		free(line);
+		buffer_free(&ids);
+	}
+	free(told);
+}
+
 void
 render_text(const struct report *report, FILE *out)
 {
@@ -86,6 +119,8 @@ render_text(const struct report *report, FILE *out)
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
 		if (id != SECTION_TRAFFIC && display_make(report, id, true, &display)) {
 			print_display(&display, out);
+			if (id == SECTION_RUNS && display.rows > 1)
+				print_coverage(&report->tables[id], display.rows, out);
 			display_free(&display);
 		}
 	putc('\n', out);
