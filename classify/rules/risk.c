@@ -17,9 +17,8 @@ static const char *const shared_domains[] = {"amazonaws.com", "appspot.com", "az
 static const char *const encrypted_resolvers[] = {
     "cloudflare-dns.com", "dns.google", "dns.nextdns.io", "dns.quad9.net", "one.one.one.one", NULL};
 
-/* Such as com and co.uk. */
-static bool
-is_registry(const char *name)
+bool
+risk_is_registry(const char *name)
 {
 	const char *dot = strchr(name, '.');
 	char label[8];
@@ -35,7 +34,7 @@ is_registry(const char *name)
 static const char *
 risk_of_name(const struct rule *rule)
 {
-	if ((rule->scope & SCOPE_BELOW) && is_registry(rule->name))
+	if ((rule->scope & SCOPE_BELOW) && risk_is_registry(rule->name))
 		return "covers names that anyone can register";
 	if ((rule->scope & SCOPE_BELOW) && word_index(shared_domains, rule->name) >= 0)
 		return "covers hosts that anyone can rent";

@@ -6,5 +6,7 @@
 
 /* What is wrong with the row, as words that can follow its text; or NULL. */
 const char *risk_of_rule(const struct rule *rule);
+/* Whether anyone can register a name just below this one, as below com and co.uk. */
+bool risk_is_registry(const char *name);
 
 #endif

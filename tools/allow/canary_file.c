@@ -16,7 +16,10 @@ struct canary_reader {
 	struct text_file *file;
 	struct canaries *set;
 	char separator; /* between label and value: '=', unless a heading row shows another */
-	bool value_first;
+	bool value_first, has_more_columns;
+	char *phrase; /* a first line that is a title or a value; the next lines tell which */
+	size_t phrase_line;
+	bool after_blank;
 };
 
 static bool
@@ -42,22 +45,17 @@ take_heading(struct canary_reader *reader, const char *line)
 	const char *second = line + size + (line[size] != '\0');
 	bool value_first = is_one_of(line, size, values);
 
-	if (value_first && *second == '\0')
+	if (value_first && line[size] == '\0')
 		return true;
-	if (!(value_first || is_one_of(line, size, labels)) ||
-	    !is_one_of(second, strlen(second), value_first ? labels : values))
+	/* With '=', "token=key" is a canary that is too short, and an error. */
+	if (!(line[size] == '=' ? strcasecmp(line, "label=value") == 0
+	                        : (value_first || is_one_of(line, size, labels)) &&
+	                is_one_of(second, strcspn(second, ";,\t"), value_first ? labels : values)))
 		return false;
 	reader->separator = line[size];
+	reader->has_more_columns = strchr(second, line[size]) != NULL;
 	reader->value_first = value_first;
 	return true;
-}
-
-/* Too short for a value, and a capitalised word: "Canaries". */
-static bool
-is_title(const char *line)
-{
-	return strlen(line) < CANARY_SIZE_MIN && isupper((uint8_t)line[0]) &&
-	    line[strcspn(line, "0123456789=")] == '\0';
 }
 
 static char *
@@ -78,10 +76,10 @@ is_label(const char *text, size_t size)
 		if (!isalnum((uint8_t)text[i]) && (uint8_t)text[i] < 0x80 &&
 		    strchr(" \t_-./:()\"", text[i]) == NULL)
 			return false;
-	return size > 0 && size <= LABEL_MAX;
+	return size <= LABEL_MAX && memmem(text, size, "://", 3) == NULL;
 }
 
-/* Whether the text before an '=' is more like the start of a secret than like a word. */
+/* Whether the text before a separator is more like the start of a secret than like words. */
 static bool
 looks_random(const char *text, size_t size)
 {
@@ -93,29 +91,46 @@ looks_random(const char *text, size_t size)
 		changes += (isalpha(before) && isdigit(here)) ||
 		    (isdigit(before) && isalpha(here)) || (islower(before) && isupper(here));
 	}
-	return size >= CANARY_SIZE_MIN && changes >= 4 && changes * 4 >= size;
+	return changes >= 5 && changes * 4 >= size && strcspn(text, "0123456789") < size;
 }
 
-/* Where the label ends, or NULL if the whole line is a value, as base64 with its padding is. */
+/* Where the label ends, or NULL if the whole line is a value. */
 static char *
 find_separator(const struct canary_reader *reader, char *line)
 {
-	char *mark = strchr(line, reader->separator);
-	size_t size;
+	size_t size = strcspn(line, "=;,\t");
+	char *mark = line + size, *equals = mark + strspn(mark, " \t");
 
 	if (reader->separator != '=')
-		return mark;
-	size = strcspn(line, "=;\t");
-	mark = line + size;
+		return strchr(line, reader->separator);
 	if (*mark == '\0' || !is_label(line, size) || looks_random(line, size))
 		return NULL;
-	if (*mark != '=' && strlen(mark + 1) < CANARY_SIZE_MIN)
+	if (*equals != '=') {
+		bool is_wordy = size < CANARY_SIZE_MIN || strcspn(line, " _-") < size;
+
+		return is_wordy && strlen(mark + strspn(mark, ";,\t")) >= CANARY_SIZE_MIN ? mark
+		                                                                          : NULL;
+	}
+	/* The padding of base64 or base32, as against TOKEN= with its value forgotten. */
+	if (equals[strspn(equals, "=")] == '\0' && size >= 10 && strlen(line) % 4 == 0)
 		return NULL;
-	/* TOKEN= with its value forgotten is no base64. */
-	if (mark[strspn(mark, "=")] == '\0' && strlen(line) % 4 == 0 &&
-	    strlen(line) >= CANARY_SIZE_MIN)
-		return NULL;
-	return mark;
+	return equals;
+}
+
+/* Cuts off a comment, and the separators with which a spreadsheet fills up short rows. */
+static char *
+clean_value(char *value)
+{
+	size_t size;
+
+	value = text_trim(value);
+	for (char *hash = value; (hash = strstr(hash, "# ")) != NULL; hash++)
+		if (hash - value > CANARY_SIZE_MIN && isblank((uint8_t)hash[-1]))
+			*hash = '\0';
+	for (size = strlen(value);
+	     size > CANARY_SIZE_MIN && strchr(";, \t", value[size - 1]) != NULL;)
+		value[--size] = '\0';
+	return without_quotes(value);
 }
 
 static bool
@@ -136,11 +151,13 @@ add_line(struct canary_reader *reader, char *line, struct error *err)
 
 	if (mark != NULL) {
 		*mark = '\0';
+		if (reader->has_more_columns)
+			mark[1 + strcspn(mark + 1, (char[]){reader->separator, '\0'})] = '\0';
 		label = without_quotes(reader->value_first ? mark + 1 : line);
 		value = reader->value_first ? line : mark + 1;
 		label += strncmp(label, "export ", 7) == 0 ? 7 : 0;
 	}
-	value = without_quotes(value);
+	value = clean_value(value);
 	if (strlen(value) < CANARY_SIZE_MIN)
 		return error_set(err, "the value has %zu bytes, and a canary needs at least %d%s",
 		    strlen(value), CANARY_SIZE_MIN,
@@ -153,32 +170,70 @@ add_line(struct canary_reader *reader, char *line, struct error *err)
 	return status;
 }
 
+/* A secret may begin with #, so one long word is a comment only if it looks like LABEL=VALUE. */
+static bool
+is_comment(const char *line)
+{
+	return strncmp(line, "```", 3) == 0 ||
+	    (*line == '#' &&
+	        (strpbrk(line, " \t=") != NULL || strlen(line) < CANARY_SIZE_MIN ||
+	            line[strspn(line, "#-")] == '\0'));
+}
+
+/* In doubt it is a value: searching for a title does no harm, and passing over a secret does. */
+static int
+settle_phrase(struct canary_reader *reader, bool is_title, struct error *err)
+{
+	int status = 0;
+
+	if (reader->phrase == NULL)
+		return 0;
+	if (is_title || strlen(reader->phrase) < CANARY_SIZE_MIN)
+		term_note("%s:%zu: passed over as a title", text_file_name(reader->file),
+		    reader->phrase_line);
+	else
+		status = add_line(reader, reader->phrase, err);
+	free(reader->phrase);
+	reader->phrase = NULL;
+	return status;
+}
+
+static bool
+is_phrase(const char *line)
+{
+	return isupper((uint8_t)*line) && strchr(line, '=') == NULL &&
+	    line[strcspn(line, ";,\t") + strspn(line + strcspn(line, ";,\t"), ";,\t")] == '\0' &&
+	    (strchr(line, ' ') != NULL || strncasecmp(line, "canar", 5) == 0);
+}
+
 static int
 take_line(struct canary_reader *reader, char *line, struct error *err)
 {
-	size_t size = strlen(line);
+	bool is_first = canaries_count(reader->set) == 0,
+	     is_blank = line[strspn(line, ";,\t \"")] == '\0';
 
-	/* A spreadsheet fills short rows up with separators. */
-	while (size > 0 && strchr(" \t;,", line[size - 1]) != NULL &&
-	    (size > CANARY_SIZE_MIN || strcspn(line, ";,") < CANARY_SIZE_MIN))
-		line[--size] = '\0';
-	line = text_trim(line);
-	if (*line == '\0' ||
-	    (*line == '#' &&
-	        (strpbrk(line, " \t=") != NULL || size < CANARY_SIZE_MIN ||
-	            line[strspn(line, "#-")] == '\0')))
+	reader->after_blank |= is_blank && reader->phrase != NULL;
+	if (is_blank || is_comment(line) ||
+	    (is_first && strncmp(line, "sep=", 4) == 0 && strlen(line) == 5))
 		return 0;
-	if (canaries_count(reader->set) == 0 && (take_heading(reader, line) || is_title(line)))
-		return 0;
+	if (is_first && take_heading(reader, line))
+		return settle_phrase(reader, true, err);
 	if (text_file_guessed_line(reader->file) == text_file_line(reader->file))
 		return error_set(err,
 		    "this line is not UTF-8, so the bytes to search for are unclear: save the file "
 		    "as "
 		    "UTF-8");
-	return add_line(reader,
-	    *line == '"' && strchr(line + 1, '"') == line + strlen(line) - 1 ? without_quotes(line)
-	                                                                     : line,
-	    err);
+	if (is_first && reader->phrase == NULL && is_phrase(line)) {
+		reader->phrase = mem_string(line);
+		reader->phrase_line = text_file_line(reader->file);
+		return 0;
+	}
+	if (*line == '"' && strchr(line + 1, '"') == line + strlen(line) - 1)
+		line = without_quotes(line);
+	if (settle_phrase(
+	        reader, reader->after_blank && find_separator(reader, line) != NULL, err) != 0)
+		return -1;
+	return add_line(reader, line, err);
 }
 
 struct canaries *
@@ -192,10 +247,13 @@ load_canary_file(const char *path, struct error *err)
 		return NULL;
 	reader.set = canaries_new();
 	while ((status = text_file_next(reader.file, &line, err)) > 0)
-		if (take_line(&reader, line, err) != 0) {
+		if (take_line(&reader, text_trim(line), err) != 0) {
 			status = text_file_blame(reader.file, err);
 			break;
 		}
+	if (status == 0 && settle_phrase(&reader, false, err) != 0)
+		status = text_file_blame(reader.file, err);
+	free(reader.phrase);
 	if (status == 0 && canaries_count(reader.set) == 0)
 		status = error_set(err, "%s holds no canary: write one LABEL=VALUE a line",
 		    text_file_name(reader.file));

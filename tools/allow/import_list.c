@@ -5,8 +5,8 @@
 
 #include "sensor/base/memory.h"
 #include "sensor/facts.h"
+#include "tools/allow/columns.h"
 #include "tools/allow/import.h"
-#include "tools/allow/sheet.h"
 #include "tools/cli/term.h"
 
 enum { TITLE_LINES_MAX = 4 };
@@ -15,7 +15,7 @@ struct list_reader {
 	struct import *import;
 	char *rest;
 	size_t number;
-	struct sheet sheet;
+	struct columns columns;
 	size_t titles[TITLE_LINES_MAX], title_count;
 	struct error first_title; /* why it is no row */
 };
@@ -46,7 +46,7 @@ is_filler(const char *line)
 	    strncmp(line, "//", 2) == 0 || (strncmp(line, "sep=", 4) == 0 && strlen(line) <= 5);
 }
 
-/* Cuts off a row of the sheet, which goes on past a newline within quotes. */
+/* Cuts off a row of cells, which goes on past a newline within quotes. */
 static char *
 next_row(struct list_reader *reader)
 {
@@ -58,8 +58,8 @@ next_row(struct list_reader *reader)
 
 		for (; close != NULL && at < close; at++)
 			reader->number += *at == '\n';
-		starts_cell =
-		    close != NULL || *at == reader->sheet.separator || (starts_cell && *at == ' ');
+		starts_cell = close != NULL || *at == reader->columns.separator ||
+		    (starts_cell && *at == ' ');
 	}
 	reader->rest = at + (*at != '\0');
 	*at = '\0';
@@ -75,7 +75,7 @@ read_line(struct list_reader *reader, char *line, struct error *err)
 
 	if (is_filler(line) || *line == ';')
 		return 0;
-	if (rules->count == 0 && (heading = sheet_read_heading(&reader->sheet, line, err)) != 0)
+	if (rules->count == 0 && (heading = columns_read_heading(&reader->columns, line, err)) != 0)
 		return heading < 0 ? -1 : 0;
 	/* A spreadsheet fills short rows up with separators, and a list may have bullets. */
 	while (size > 0 && strchr(";, \t", line[size - 1]) != NULL)
@@ -100,10 +100,10 @@ import_list(struct import *import, struct error *err)
 		char *row;
 
 		reader.number++;
-		if (reader.sheet.separator == '\0')
+		if (reader.columns.separator == '\0')
 			status = read_line(&reader, import_next_line(&reader.rest), err);
 		else if (!is_filler(row = next_row(&reader)))
-			status = sheet_read_row(&reader.sheet, row, &import->rules, err);
+			status = columns_read_row(&reader.columns, row, &import->rules, err);
 	}
 	if (status != 0)
 		return error_prefix(err, "%s:%zu", import->name, reader.number);

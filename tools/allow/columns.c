@@ -1,4 +1,4 @@
-#include "tools/allow/sheet.h"
+#include "tools/allow/columns.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -55,19 +55,19 @@ field_of_heading(char *heading)
 }
 
 static int *
-find_column(struct sheet *sheet, int field, size_t first)
+find_column(struct columns *columns, int field, size_t first)
 {
-	for (size_t i = first; i < sheet->columns; i++)
-		if (sheet->fields[i] == field)
-			return &sheet->fields[i];
+	for (size_t i = first; i < columns->count; i++)
+		if (columns->fields[i] == field)
+			return &columns->fields[i];
 	return NULL;
 }
 
 int
-sheet_read_heading(struct sheet *sheet, const char *line, struct error *err)
+columns_read_heading(struct columns *columns, const char *line, struct error *err)
 {
 	const char *rest_of_row = line + strcspn(line, ",;\t|");
-	struct sheet read = {.separator = *rest_of_row};
+	struct columns read = {.separator = *rest_of_row};
 	char *copy;
 	int *address;
 
@@ -75,8 +75,8 @@ sheet_read_heading(struct sheet *sheet, const char *line, struct error *err)
 	if (rest_of_row[strspn(rest_of_row, ",;\t| ")] == '\0' || strpbrk(line, ".:") != NULL)
 		return 0;
 	copy = mem_string(line);
-	for (char *rest = copy; rest != NULL && read.columns < SHEET_COLUMNS_MAX;)
-		read.fields[read.columns++] = field_of_heading(next_cell(&rest, read.separator));
+	for (char *rest = copy; rest != NULL && read.count < COLUMNS_MAX;)
+		read.fields[read.count++] = field_of_heading(next_cell(&rest, read.separator));
 	free(copy);
 	if (find_column(&read, FIELD_DESTINATION, 0) == NULL) {
 		if ((address = find_column(&read, FIELD_ADDRESS, 0)) == NULL)
@@ -88,12 +88,12 @@ sheet_read_heading(struct sheet *sheet, const char *line, struct error *err)
 		    "a column seems to say whether its row is allowed, and every row here would "
 		    "be: "
 		    "keep only the allowed rows, and remove that column");
-	for (size_t i = 0; i < read.columns; i++)
+	for (size_t i = 0; i < read.count; i++)
 		if (read.fields[i] >= 0 && read.fields[i] != FIELD_NOTE &&
 		    find_column(&read, read.fields[i], i + 1) != NULL)
 			return error_set(err, "two columns give the %s: keep one of them",
 			    field_words[read.fields[i]]);
-	*sheet = read;
+	*columns = read;
 	return 1;
 }
 
@@ -109,7 +109,8 @@ clean_ports(char *cell)
 }
 
 int
-sheet_read_row(const struct sheet *sheet, char *row, struct rule_list *rules, struct error *err)
+columns_read_row(
+    const struct columns *columns, char *row, struct rule_list *rules, struct error *err)
 {
 	const char *fields[FIELD_COUNT] = {0};
 	char *target = NULL;
@@ -117,19 +118,19 @@ sheet_read_row(const struct sheet *sheet, char *row, struct rule_list *rules, st
 	struct rule rule;
 
 	for (size_t i = 0; row != NULL; i++) {
-		char *cell = next_cell(&row, sheet->separator);
+		char *cell = next_cell(&row, columns->separator);
 
-		if (*cell != '\0' && i >= sheet->columns)
+		if (*cell != '\0' && i >= columns->count)
 			return error_set(err,
 			    "more cells than headings: put quotes around a cell that holds '%c'",
-			    sheet->separator);
-		if (*cell == '\0' || sheet->fields[i] == PASSED_OVER)
+			    columns->separator);
+		if (*cell == '\0' || columns->fields[i] == PASSED_OVER)
 			continue;
-		if (sheet->fields[i] == FIELD_PORTS)
+		if (columns->fields[i] == FIELD_PORTS)
 			clean_ports(cell);
-		if (sheet->fields[i] == FIELD_DESTINATION)
+		if (columns->fields[i] == FIELD_DESTINATION)
 			target = cell;
-		fields[sheet->fields[i]] = cell;
+		fields[columns->fields[i]] = cell;
 		is_empty = false;
 	}
 	if (is_empty)

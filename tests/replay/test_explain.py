@@ -1,0 +1,74 @@
+"""explain: the facts, the lookup, the nearest miss, and rows that do allow the flow."""
+import json
+
+from tests.replay import test_suggest
+from tests.support.wire import OUTSIDE, RESOLVER, SERVER, Capture, tls_hello
+
+TABLE = f"resolver {RESOLVER}\napi.model.example:443 label=model\n*.pkg.example:443\ntcp 198.51.100.32/28:22\n"
+
+
+def visit(name, stated=None, port=443, resolver=RESOLVER):
+    capture = Capture().lookup(name, "edge.cdn.example", SERVER, resolver=resolver) if name else Capture()
+    capture.connect(SERVER, port).send(tls_hello(stated or name)).close()
+    return capture
+
+
+class Explain(test_suggest.RunTest):
+    def explain(self, capture, table=TABLE):
+        """Explains the capture's last flow, and checks that the rows it offers would allow it."""
+        last = "FROM flows ORDER BY run_id DESC, first_frame DESC LIMIT 1"
+        self.read(capture, table, status=None)
+        flow = self.value(f"SELECT id {last}")
+        self.text = self.sensor("explain", flow).stdout
+        told = json.loads(self.sensor("explain", flow, "--json").stdout)
+        if told["would_allow"]:
+            self.read(capture, table + "\n".join(told["would_allow"]), status=None)
+            self.assertEqual(self.value(f"SELECT verdict {last}"), "allowed")
+        return told
+
+    def check(self, capture, reason, nearest, why, would_allow):
+        told = self.explain(capture)
+        self.assertEqual((told["flow"]["reason"], told["nearest_row"], told["would_allow"]),
+                         (reason, nearest, would_allow))
+        self.assertIn(why, self.text)
+
+    def test_an_allowed_flow_shows_its_row_and_lookup(self):
+        told = self.explain(visit("api.model.example"))
+        self.assertEqual(told["rows"][0], "api.model.example:443 label=model")
+        self.assertIn(f"api.model.example through edge.cdn.example, answered by {RESOLVER}", self.text)
+
+    def test_another_port(self):
+        self.check(visit("api.model.example", port=8443), "no-path", "api.model.example:443", "other ports",
+                   ["tcp api.model.example:8443"])
+
+    def test_another_name_at_a_tied_address(self):
+        self.check(visit("api.model.example", "drop.example"), "name-mismatch", "api.model.example:443",
+                   "states another name", ["tcp drop.example:443"])
+
+    def test_the_domain_of_a_wildcard(self):
+        self.check(Capture().lookup("pkg.example"), "dns-name", "*.pkg.example:443", "leaves out the domain",
+                   ["lookup pkg.example"])
+
+    def test_a_lookup_before_the_capture(self):
+        self.check(visit(None, "api.model.example"), "name-unconfirmed", "api.model.example:443", "--trust-sni",
+                   [f"pin api.model.example {SERVER}"])
+
+    def test_an_answer_from_an_unlisted_server(self):
+        self.check(visit("api.model.example", resolver=OUTSIDE), "name-unconfirmed", "api.model.example:443",
+                   "no resolver row lists that server", [f"resolver {OUTSIDE}"])
+
+    def test_a_connection_from_outside(self):
+        capture = Capture()
+        capture.accept("198.51.100.33", 22).send(b"SSH-2.0-x\r\n")
+        self.check(capture, "no-path", "tcp 198.51.100.32/28:22", "opened from outside",
+                   ["inbound tcp 198.51.100.33:22"])
+
+    def test_nothing_close(self):
+        self.check(Capture().exchange(OUTSIDE, 9, b"x"), "no-path", None, "none comes close", [f"udp {OUTSIDE}:9"])
+
+    def test_what_no_row_can_allow(self):
+        self.check(Capture().exchange(RESOLVER, 53, b"no query"), "not-dns", f"resolver {RESOLVER}", "no row can", [])
+
+    def test_a_missing_flow(self):
+        self.read(visit("api.model.example"), TABLE, status=0)
+        self.assertIn("99", self.sensor("explain", 99, status=2).stderr)

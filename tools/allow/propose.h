@@ -1,0 +1,25 @@
+/* The steps of a plan: each offers the rows of one sort that might cover a flow. */
+#ifndef TOOLS_ALLOW_PROPOSE_H
+#define TOOLS_ALLOW_PROPOSE_H
+
+#include "schema/store/query.h"
+#include "tools/allow/plan.h"
+
+struct proposer {
+	struct plan *plan;
+	const struct judge *judge; /* knows the rows of the steps before */
+	struct query *lookups;
+	struct map questions; /* every name that was looked up */
+	const struct flow_facts *facts;
+	struct verdict verdict;
+};
+
+/* Housekeeping, resolvers and brokers. */
+void propose_services(struct proposer *p);
+void propose_names(struct proposer *p);
+void propose_pin(struct proposer *p);
+void propose_address(struct proposer *p);
+/* Lookup and search rows. */
+void propose_lookups(struct proposer *p);
+
+#endif
