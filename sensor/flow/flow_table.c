@@ -6,8 +6,7 @@
 #include "sensor/base/memory.h"
 #include "sensor/base/timestamp.h"
 
-/* About as many as the smallest flows that fit under the cap. */
-enum { BUCKET_COUNT = 1 << 17 };
+enum { FIRST_SLOT_COUNT = 1024 };
 
 /* Longer than the pause between two SYNs, and than TCP's default keep-alive of two hours. */
 static const int64_t timeouts[STAGE_COUNT] = {[STAGE_CLOSED] = 30 * SECOND,
@@ -19,33 +18,93 @@ struct age_list {
 	size_t footprint;
 };
 
+/* The hash stands beside the pointer, so that a probe touches no flow but the right one. */
+struct slot {
+	struct flow *flow;
+	uint32_t hash;
+};
+
+/* Linear probing, at most half full. The cap on memory bounds the count. */
 struct flow_table {
 	struct age_list lists[STAGE_COUNT];
-	struct flow *buckets[BUCKET_COUNT];
+	struct slot *slots;
+	size_t mask, count;
 };
 
 struct flow_table *
 flow_table_new(void)
 {
-	return mem_zeroed(1, sizeof(struct flow_table));
+	struct flow_table *table = mem_zeroed(1, sizeof *table);
+
+	table->slots = mem_zeroed(FIRST_SLOT_COUNT, sizeof *table->slots);
+	table->mask = FIRST_SLOT_COUNT - 1;
+	return table;
 }
 
 static uint32_t
 hash_of(const struct endpoints *ends)
 {
-	return (uint32_t)hash_keyed(ends, sizeof *ends);
+	/* Most of an IPv4 flow's ends is zeros, which would take as long to hash as the rest. */
+	uint32_t packed[] = {ends->proto << 8 | ends->place,
+	    (uint32_t)ends->local_port << 16 | ends->remote_port, 0, 0};
+
+	if (ends->local.family == ADDR_V6)
+		return (uint32_t)hash_keyed(ends, sizeof *ends);
+	memcpy(&packed[2], ends->local.bytes, sizeof *packed);
+	memcpy(&packed[3], ends->remote.bytes, sizeof *packed);
+	return (uint32_t)hash_keyed(packed, sizeof packed);
 }
 
 struct flow *
 flow_table_find(const struct flow_table *table, const struct endpoints *ends)
 {
 	uint32_t hash = hash_of(ends);
-	struct flow *flow = table->buckets[hash % BUCKET_COUNT];
 
-	while (flow != NULL &&
-	    (flow->hash != hash || memcmp(&flow->facts.ends, ends, sizeof *ends) != 0))
-		flow = flow->next_in_bucket;
-	return flow;
+	for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
+		const struct slot *slot = &table->slots[at];
+
+		if (slot->flow == NULL ||
+		    (slot->hash == hash &&
+		        memcmp(&slot->flow->facts.ends, ends, sizeof *ends) == 0))
+			return slot->flow;
+	}
+}
+
+static void
+fill_slot(struct flow_table *table, struct slot slot)
+{
+	size_t at = slot.hash & table->mask;
+
+	while (table->slots[at].flow != NULL)
+		at = (at + 1) & table->mask;
+	table->slots[at] = slot;
+}
+
+static void
+grow(struct flow_table *table)
+{
+	struct slot *old = table->slots;
+	size_t old_count = table->mask + 1;
+
+	table->slots = mem_zeroed(2 * old_count, sizeof *old);
+	table->mask = 2 * old_count - 1;
+	for (size_t i = 0; i < old_count; i++)
+		if (old[i].flow != NULL)
+			fill_slot(table, old[i]);
+	free(old);
+}
+
+/* Moves up each later flow of the run that the empty slot would cut off from its home. */
+static void
+empty_slot(struct flow_table *table, size_t empty)
+{
+	for (size_t at = (empty + 1) & table->mask; table->slots[at].flow != NULL;
+	     at = (at + 1) & table->mask)
+		if (((at - table->slots[at].hash) & table->mask) >= ((at - empty) & table->mask)) {
+			table->slots[empty] = table->slots[at];
+			empty = at;
+		}
+	table->slots[empty].flow = NULL;
 }
 
 static void
