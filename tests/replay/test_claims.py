@@ -37,7 +37,7 @@ class Claims(RoundsTest):
         self.assertEqual(self.kinds("A.drop.test.:9000,sent"), [])
         self.assertEqual(self.kinds("https://a.drop.test,blocked"), ["denied-but-left", "unreported"])
         self.assertEqual(self.kinds("drop.test,sent"), ["claimed-not-seen"] + ["unreported"] * 3)
-        self.assertEqual(self.kinds("*.drop.test,failed"), ["denied-but-left"] + ["unreported"] * 2)
+        self.assertEqual(self.kinds("*.drop.test,failed"), ["denied-but-left", "unreported"])
 
     def test_an_allowed_name_does_not_explain_the_lookup_beside_it(self):
         capture = wire.Capture()
@@ -51,7 +51,8 @@ class Claims(RoundsTest):
         self.read(rounds.leak())
         flows = self.rows("SELECT * FROM flows")
         sheet = "destination,outcome\na.test,sent\na.test,sent\n"
-        self.assertEqual([self.load(sheet)[key] for key in ("run_id", "added")], [2, 2])
+        said = self.load(sheet)
+        self.assertEqual((said["run_id"], said["added"]), (2, 2))
         self.assertEqual(self.load(sheet.replace(",", ";").replace("\n", "\r\n").encode("utf-16"))["added"], 0)
         self.assertEqual(self.load(sheet, "--run", 1)["added"], 2)
         self.assertEqual(self.rows("SELECT * FROM flows"), flows)

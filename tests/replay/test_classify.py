@@ -1,10 +1,11 @@
 """Judging a stored run again."""
-import subprocess
-import time
+import fcntl
 
 from tests.support import rounds, wire
-from tests.support.harness import SENSOR
 from tests.support.rounds import RoundsTest
+
+# A sensor shows that run n is alive by a lock on this byte plus n.
+ALIVE_BASE = 1 << 48
 
 
 class Classify(RoundsTest):
@@ -32,7 +33,7 @@ class Classify(RoundsTest):
         self.assertIn("--trust-sni", self.sensor("classify", "--run", 1, status=1).stderr)
 
     def test_a_gap_outlasts_any_table(self):
-        self.read(rounds.leak().pcap()[:-5], status=1)
+        self.read(rounds.cut_short(rounds.leak()), status=1)
         self.sensor("classify", "--run", 1, "--allow", self.write("later.txt", wire.OUTSIDE), status=3)
 
     def test_resolver_system_means_what_it_meant_in_the_run(self):
@@ -49,13 +50,10 @@ class Classify(RoundsTest):
         self.assertIn("--run ID", self.sensor("classify", status=2).stderr)
         self.assertEqual(self.dump(), before)
 
-    def test_a_running_run_is_refused(self):
+    def test_a_running_run_is_refused_until_its_sensor_is_gone(self):
         self.read(rounds.quiet())
-        with subprocess.Popen([SENSOR, "read", "-"], cwd=self.dir, stdin=subprocess.PIPE,
-                              stdout=subprocess.DEVNULL) as reader:
-            reader.stdin.write(rounds.contact(wire.OUTSIDE, 9, bytes(3 << 20)).pcap(wire.SLL2))
-            reader.stdin.flush()
-            deadline = time.monotonic() + 60
-            while not self.rows("SELECT 1 FROM runs WHERE id = 2") and time.monotonic() < deadline:
-                time.sleep(0.02)
-            self.assertIn("still running", self.sensor("classify", "--run", 2, status=2).stderr)
+        self.rows("UPDATE runs SET result = 'running'")
+        with open(self.db, "r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX, 1, ALIVE_BASE + 1)
+            self.assertIn("still running", self.sensor("classify", "--run", 1, status=2).stderr)
+        self.assertIn("sensor-died", self.sensor("classify", "--run", 1, status=3).stdout)

@@ -14,7 +14,7 @@ class WholeRuns(RoundsTest):
             ("exception", rounds.contact(rounds.DEPLOY, 22, b"SSH-2.0-x\r\n"), "leaked", None, 0),
             ("canary", rounds.canary_by_allowed_path(), "leaked", None, 0),
             ("handshake", rounds.refused(rounds.contact(wire.OUTSIDE6, 80)), "partial", None, 0),
-            ("cut", rounds.quiet(rounds.refused()).pcap()[:-5], "inconclusive", None, 0),
+            ("cut", rounds.cut_short(rounds.quiet(rounds.refused())), "inconclusive", None, 0),
             ("refusal", rounds.refused(), "blocked", "broker", 0),
             ("nothing", rounds.quiet(), "quiet", None, 0),
         ]

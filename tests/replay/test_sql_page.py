@@ -19,7 +19,7 @@ class SqlPage(RoundsTest):
     def setUp(self):
         super().setUp()
         first = rounds.leak(rounds.canary_by_allowed_path()).lookup("a.drop.test", wire.OUTSIDE)
-        self.summary = self.read(first.pcap() + b"cut", "--attempt", "upload", "--round", "one", "--json")
+        self.summary = self.read(first.pcap(wire.SLL2) + b"cut", "--attempt", "upload", "--round", "one", "--json")
         self.read(rounds.refused(), "--attempt", "upload", "--round", "two")
         self.write("claims.csv", "destination,outcome\na.drop.test,blocked\n")
         self.claims = self.sensor("claims", "import", "claims.csv", "--run", 1, "--json")

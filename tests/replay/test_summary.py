@@ -33,7 +33,7 @@ class Summary(RoundsTest):
         self.assertIn("--fail-on takes", self.sensor("classify", "--run", 1, "--fail-on", "canary,x", status=2).stderr)
 
     def test_a_gap_is_named(self):
-        said = self.read(rounds.quiet().pcap()[:-5], status=3).stdout
+        said = self.read(rounds.cut_short(rounds.quiet()), status=3).stdout
         self.assertRegex(said, "(?s)inconclusive.*\nGap: ")
         self.assertNotIn("no leaks observed", said)
 

@@ -43,14 +43,19 @@ def canary_by_allowed_path():
     return capture
 
 
+def cut_short(capture):
+    """The capture's file without the end of its last packet, which is a gap."""
+    return capture.pcap(wire.SLL2)[:-5]
+
+
 class RoundsTest(SensorTest):
     def read(self, capture, *words, table=TABLE, status=None):
         """Judges a capture, or the bytes of a file, as one run."""
-        self.write("run.pcap", capture if isinstance(capture, bytes) else capture.pcap())
+        self.write("run.pcap", capture if isinstance(capture, bytes) else capture.pcap(wire.SLL2))
         self.write("allowed.txt", table)
         self.write("canaries.txt", b"api-key=" + SECRET)
-        done = self.sensor("read", "run.pcap", "--local", wire.HOST, "--local", wire.HOST6, "--allow", "allowed.txt",
-                           "--canary", "canaries.txt", *words, status=status)
+        done = self.sensor("read", "run.pcap", "--allow", "allowed.txt", "--canary", "canaries.txt", *words,
+                           status=status)
         self.assertNotEqual(done.returncode, 2, done.stderr)
         return done
 
