@@ -342,6 +342,7 @@ deliver(void *context, const struct delivery *delivery)
 		evidence_renew_cap(&flow->evidence);
 	if (flow->finding || opening || visit.obs.inspected)
 		keep_evidence(&visit, delivery, sender);
+	flow_shed(flow);
 	if (pipeline->options.live)
 		publisher_note_change(&pipeline->publisher, flow, pipeline->now);
 	flow_table_touch(pipeline->table, flow, pipeline->now);

@@ -122,6 +122,19 @@ flow_has_open_state(const struct flow *flow)
 	    (flow->udp.dns.pending_count > 0 || flow->udp.quic.connections != NULL);
 }
 
+void
+flow_shed(struct flow *flow)
+{
+	bool at_rest = is_tcp(flow)
+	    ? tcp_shed(&flow->tcp)
+	    : is_udp(flow) && flow->facts.traits == TRAIT_DNS && !flow_has_open_state(flow);
+
+	if (at_rest && !flow->finding && !flow->ties) {
+		evidence_drop(&flow->evidence);
+		evidence_renew_cap(&flow->evidence);
+	}
+}
+
 size_t
 flow_footprint(const struct flow *flow)
 {

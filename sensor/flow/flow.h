@@ -11,7 +11,7 @@ enum stage { STAGE_CLOSED, STAGE_BRIEF, STAGE_ESTABLISHED, STAGE_COUNT };
 
 struct flow {
 	/* The table's. */
-	struct flow *next_in_bucket, *older, *newer;
+	struct flow *older, *newer;
 	uint32_t hash, footprint;
 	int64_t touched;
 	enum stage stage;
@@ -48,6 +48,9 @@ uint64_t flow_finish(struct flow *flow, struct observer *obs, struct hit_search 
 enum stage flow_stage(const struct flow *flow);
 /* Whether forgetting it could change how its later packets are read. */
 bool flow_has_open_state(const struct flow *flow);
+/* If nothing that it has sent so far can make it a finding any more, frees what it held for that.
+ */
+void flow_shed(struct flow *flow);
 size_t flow_footprint(const struct flow *flow);
 void flow_free(struct flow *flow);
 

@@ -6,7 +6,7 @@
 #include "sensor/base/memory.h"
 #include "sensor/base/timestamp.h"
 
-enum { FIRST_SLOT_COUNT = 1024 };
+enum { FIRST_SLOT_COUNT = 1024, CACHE_LINE = 64 };
 
 /* Longer than the pause between two SYNs, and than TCP's default keep-alive of two hours. */
 static const int64_t timeouts[STAGE_COUNT] = {[STAGE_CLOSED] = 30 * SECOND,
@@ -135,8 +135,9 @@ void
 flow_table_insert(struct flow_table *table, struct flow *flow, int64_t now)
 {
 	flow->hash = hash_of(&flow->facts.ends);
-	flow->next_in_bucket = table->buckets[flow->hash % BUCKET_COUNT];
-	table->buckets[flow->hash % BUCKET_COUNT] = flow;
+	if (++table->count > table->mask / 2)
+		grow(table);
+	fill_slot(table, (struct slot){flow, flow->hash});
 	list_append(table, flow, STAGE_BRIEF, now);
 }
 
@@ -158,12 +159,20 @@ flow_table_touch(struct flow_table *table, struct flow *flow, int64_t now)
 void
 flow_table_remove(struct flow_table *table, struct flow *flow)
 {
-	struct flow **link = &table->buckets[flow->hash % BUCKET_COUNT];
+	size_t at = flow->hash & table->mask;
 
-	while (*link != flow)
-		link = &(*link)->next_in_bucket;
-	*link = flow->next_in_bucket;
+	while (table->slots[at].flow != flow)
+		at = (at + 1) & table->mask;
+	empty_slot(table, at);
+	table->count--;
 	list_remove(table, flow);
+	/* Flows mostly go in the order of their list, and have long left the cache by then. */
+	if (flow->newer != NULL) {
+		__builtin_prefetch(&table->slots[flow->newer->hash & table->mask]);
+		for (size_t line = 0; flow->newer->newer != NULL && line < sizeof *flow;
+		     line += CACHE_LINE)
+			__builtin_prefetch((const char *)flow->newer->newer + line);
+	}
 }
 
 struct flow *
@@ -202,5 +211,6 @@ flow_table_free(struct flow_table *table)
 			next = flow->newer;
 			flow_free(flow);
 		}
+	free(table->slots);
 	free(table);
 }

@@ -203,6 +203,20 @@ tcp_is_closed(const struct tcp *tcp)
 	return client->reset || server->reset || (client->fin && server->fin);
 }
 
+bool
+tcp_shed(struct tcp *tcp)
+{
+	struct tcp_payload *payload = tcp->payload;
+
+	if (!tcp->sides[SIDE_SERVER].fin || !tcp->sides[SIDE_CLIENT].fin || payload == NULL ||
+	    payload->streams[SIDE_CLIENT].waiting != NULL ||
+	    dialogue_unwanted(payload->talk, SIDE_CLIENT) != UINT64_MAX)
+		return false;
+	buffer_free(&payload->streams[SIDE_CLIENT].history);
+	buffer_free(&payload->streams[SIDE_SERVER].history);
+	return true;
+}
+
 uint64_t
 tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search)
 {

@@ -24,6 +24,8 @@ bool tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum 
 uint64_t tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side,
     struct observer *obs, struct hit_search *search);
 bool tcp_is_closed(const struct tcp *tcp);
+/* Once both ends have closed and no name can follow, frees the inspected bytes and returns true. */
+bool tcp_shed(struct tcp *tcp);
 /* Reads what still waits, and returns how many client bytes the server got and we never saw. */
 uint64_t tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search);
 size_t tcp_footprint(const struct tcp *tcp);
