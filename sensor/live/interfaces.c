@@ -179,17 +179,21 @@ has_other_way_out(const struct interfaces *host)
 /*
  * A veth to a guest looks just like one to the outside, so it takes more than its ports to show
  * that a bridge leads only to guests. The host must route nothing through a neighbour on it. And
- * either its name is a manager's, or the host is its router towards some other interface.
+ * either its name is a manager's, or the host is its gateway and has another way out.
  */
 static void
 find_guest_bridges(struct interfaces *host)
 {
+	bool has_uplink = false;
+
+	for (size_t i = 0; i < host->count; i++)
+		has_uplink |= host->devices[i]->has_gateway;
 	for (size_t i = 0; i < host->count; i++) {
 		struct device *device = host->devices[i];
 
 		device->guests_only = device->state.kind == KIND_BRIDGE && !device->has_gateway &&
 		    !device->named &&
-		    ((device->forwards && device->is_gateway) ||
+		    ((device->is_gateway && (device->forwards || has_uplink)) ||
 		        matches_any(guest_bridge_names, device->state.name));
 	}
 	for (size_t i = 0; i < host->count; i++) {

@@ -57,6 +57,18 @@ class Command(TrafficTest):
         self.write("go", "")
         self.wait_for_file("alive")
 
+    def test_a_child_that_the_sensor_was_started_with_is_not_the_commands(self):
+        self.host.run("sh", "-c", 'sleep 600 >/dev/null 2>&1 & exec "$0" run -- true', SENSOR)
+
+    def test_a_full_disk_leaves_the_command_alone(self):
+        self.host.sh("mkdir small; mount -t tmpfs -o size=2M none small")
+        script = (f"cat /dev/zero >small/filler 2>&1; until grep -q unobserved said; do {udp(OTHER4)}; sleep 0.05; "
+                  "done; touch finished")
+        self.host.run("sh", "-c", 'exec "$@" 2>said', "sh", SENSOR, "run", "--db", "small/egress.db", "--",
+                      "sh", "-c", script, status=2)
+        self.assertIn("full", (self.dir / "said").read_text())
+        self.assertTrue((self.dir / "finished").exists())
+
     def test_signals_and_descriptors_are_as_without_the_sensor(self):
         for probe in ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"]:
             outer = ["sh", "-c", 'exec 7</dev/null; trap "" HUP; exec "$@"', "sh"]
@@ -109,6 +121,7 @@ class Terminal(TrafficTest):
         wait_for(lambda: self.shows(then), f"{then!r} on the screen")
 
     def test_an_interactive_command_keeps_its_screen_and_keys(self):
+        self.need("pgrep")
         process = self.start("run", "--", "sh", "-c", f"trap 'echo caught' INT; {udp(OTHER4)}; echo asking; "
                              "until read name </dev/tty; do :; done; echo hello $name; exec sleep 600")
         self.type("", then="asking")
@@ -154,6 +167,15 @@ class Privilege(TrafficTest):
         os.chown(self.dir, 65534, 65534)
         self.assertIn("could write", self.observe("true", "--user", "65534", status=0).stderr)
         self.assertIn("could write", self.latest("coverage"))
+
+    def test_a_users_own_database_in_a_private_folder(self):
+        for path in self.dir, *self.dir.glob("egress.db*"):
+            os.chown(path, 65534, 65534)
+        self.dir.chmod(0o700)
+        self.observe(udp(OTHER4), "--user", "65534", "--keep-all", "all.pcapng", status=1)
+        program = shutil.copy(SENSOR, self.dir / "sensor")
+        self.host.run(*AS_NOBODY, program, "allow", "add", OTHER4)
+        self.host.run(*AS_NOBODY, program, "classify", "--run", "1")
 
     def test_no_thread_keeps_its_privilege(self):
         watch = self.host.watch()

@@ -4,7 +4,7 @@
 #include "sensor/live/interfaces.h"
 #include "tests/unit/unit.h"
 
-enum { DEVICES_MAX = 6, ROUTER = 1, UPLINK = 2, ABROAD = 4 };
+enum { DEVICES_MAX = 6, ROUTER = 1, UPLINK = 2, ABROAD = 4, FIRST = 8 };
 
 /* Indexes count from 1 in the order given. `other` is the lower device or else the master. */
 struct sketch {
@@ -33,6 +33,11 @@ static const struct {
     {"own bridge", {ETH, {"br0", KIND_BRIDGE, 0, ROUTER}, {"v", KIND_TAP, 2, 0}}, .want = "EII"},
     {"bridge that the host does not route for",
         {ETH, {"br0", KIND_BRIDGE, 0, 0}, {"v", KIND_VETH, 2, 0}}, .want = "E-E"},
+    {"guests that reach only the host",
+        {ETH, {"br0", KIND_BRIDGE, 0, FIRST}, {"v", KIND_VETH, 2, 0}}, .want = "EII"},
+    {"either link may be the uplink",
+        {{"eth0", KIND_VETH, 0, 0}, {"br0", KIND_BRIDGE, 0, FIRST}, {"v", KIND_VETH, 2, 0}},
+        .want = "E-E"},
     {"the only way out", {{"br0", KIND_BRIDGE, 0, ROUTER}, {"v", KIND_VETH, 1, 0}}, .want = "-E"},
     {"gateway behind a guest bridge's name",
         {ETH, {"docker0", KIND_BRIDGE, 0, UPLINK}, {"v", KIND_VETH, 2, 0}}, .want = "E-E"},
@@ -76,7 +81,7 @@ add_device(struct interfaces *host, uint32_t index, const struct sketch *sketch,
 	device = interfaces_set_device(host, &state);
 	device->has_gateway = sketch->traits & UPLINK;
 	device->forwards = sketch->traits & ROUTER;
-	if (sketch->traits & ROUTER)
+	if (sketch->traits & (ROUTER | FIRST))
 		interfaces_add_address(host, index, &(struct addr){ADDR_V4, {10, 1, 0, 1}}, 16);
 }
 

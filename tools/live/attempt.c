@@ -33,12 +33,19 @@ struct attempt {
 static int
 await_edge(struct attempt *attempt, struct error *err)
 {
-	struct pollfd line = {.fd = attempt->line, .events = POLLIN};
+	struct pollfd fds[] = {{.fd = attempt->line, .events = POLLIN},
+	    {.fd = attempt->process.signals, .events = POLLIN}};
 
-	if (poll(&line, 1, ANSWER_SECONDS * 1000) <= 0)
-		return error_set(err, "the watch has not answered for %d seconds; is it suspended?",
-		    ANSWER_SECONDS);
-	if (recv(line.fd, &attempt->edge, sizeof attempt->edge, 0) != (ssize_t)sizeof attempt->edge)
+	while (fds[0].revents == 0) {
+		if (poll(fds, COUNT_OF(fds), ANSWER_SECONDS * 1000) == 0)
+			return error_set(err,
+			    "the watch has not answered for %d seconds; is it suspended?",
+			    ANSWER_SECONDS);
+		if (fds[0].revents == 0 && process_is_told_to_stop(&attempt->process))
+			return error_set(err, "interrupted while waiting for the watch");
+	}
+	if (recv(attempt->line, &attempt->edge, sizeof attempt->edge, 0) !=
+	    (ssize_t)sizeof attempt->edge)
 		return error_set(err, "the watch has ended");
 	if (attempt->edge.period == 0)
 		return error_set(
@@ -207,6 +214,7 @@ live_attempt(const struct args *args)
 	int status = -1;
 
 	if (prepare(&attempt, &err) == 0 && open_window(&attempt, &err) == 0 &&
+	    privilege_drop(job_capabilities(&attempt.job), &err) == 0 &&
 	    job_start(&attempt.job, &err) == 0) {
 		job_wait(&attempt.job);
 		if (close_window(&attempt, &err) == 0)

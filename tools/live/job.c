@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +98,27 @@ become_command(const struct job_setup *setup, int line)
 	_exit(CANNOT_START);
 }
 
+/* Adds our children to `out`, except those in `known`. Not every kernel can list them. */
+static bool
+list_children(const struct map *known, struct map *out)
+{
+	FILE *list = fopen("/proc/thread-self/children", "re");
+	char *word = NULL;
+	size_t room = 0;
+
+	if (list == NULL)
+		return false;
+	while (getdelim(&word, &room, ' ', list) > 0) {
+		pid_t pid = (pid_t)strtol(word, NULL, 10);
+
+		if (map_find(known, &pid, sizeof pid) == NULL)
+			map_add(out, &pid, sizeof pid, NULL);
+	}
+	free(word);
+	fclose(list);
+	return true;
+}
+
 int
 job_prepare(struct job *job, const struct job_setup *setup, struct error *err)
 {
@@ -104,6 +126,7 @@ job_prepare(struct job *job, const struct job_setup *setup, struct error *err)
 	int ends[2];
 
 	*job = (struct job){.setup = *setup, .line = -1, .status = -1};
+	list_children(&job->strangers, &job->strangers);
 	/* Orphans come to us and not to init, so that a daemon cannot slip away unnoticed. */
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0 ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -128,6 +151,12 @@ job_prepare(struct job *job, const struct job_setup *setup, struct error *err)
 		        ? "use --user to start it unprivileged"
 		        : "use sudo, and --db in a folder that only root can write");
 	return 0;
+}
+
+uint64_t
+job_capabilities(const struct job *job)
+{
+	return job->setup.account.differs ? UINT64_C(1) << CAP_KILL : 0;
 }
 
 int
@@ -161,37 +190,29 @@ take_signal(struct job *job, const struct signalfd_siginfo *info)
 	job->asked_to_end |= number == SIGTERM;
 }
 
-/* Returns whether any child is still running. */
-static bool
+/* Returns how many of the command's processes are our children and still running. */
+static size_t
 reap(struct job *job)
 {
+	struct map children = {0};
+	size_t count;
 	int status;
 	pid_t pid;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (map_find(&job->strangers, &pid, sizeof pid) != NULL)
+			map_remove(&job->strangers, &pid, sizeof pid);
 		if (pid == job->pid && job->status < 0) {
 			job->status = WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status)
 			                                  : WEXITSTATUS(status);
 			job->ended = timestamp_monotonic();
 		}
-	return pid == 0;
-}
-
-/* There is at least one, also where the kernel does not list them. */
-static size_t
-count_children(const struct job *job)
-{
-	FILE *list = fopen("/proc/thread-self/children", "re");
-	size_t count = 0;
-
-	if (list == NULL)
-		return 1;
-	for (int c; (c = fgetc(list)) != EOF;)
-		count += c == ' ';
-	fclose(list);
-	if (count > 0 && job->setup.tap != NULL && tap_helper_pid(job->setup.tap) != 0)
-		count--;
-	return GREATER(count, 1);
+	}
+	if (pid < 0)
+		return 0;
+	count = list_children(&job->strangers, &children) ? children.count : 1;
+	map_free(&children, NULL);
+	return count;
 }
 
 bool
@@ -199,7 +220,7 @@ job_is_over(struct job *job)
 {
 	struct signalfd_siginfo info;
 	int64_t now;
-	bool running;
+	size_t running;
 
 	while (process_next_signal(job->setup.process, &info))
 		take_signal(job, &info);
@@ -209,11 +230,11 @@ job_is_over(struct job *job)
 		return now - job->idle >= LAST_PACKET_WAIT;
 	if (job->given_up ||
 	    (job->status >= 0 && now - job->ended >= LIVE_GRACE_SECONDS * SECOND)) {
-		job->left_running = running ? count_children(job) : 0;
+		job->left_running = running;
 		job->left_unsent = unsent_connections(&job->before);
 		return true;
 	}
-	if (running || now < job->next_look)
+	if (running > 0 || now < job->next_look)
 		return false;
 	job->next_look = now + RECHECK_MILLISECONDS * MILLISECOND;
 	if (unsent_connections(&job->before) == 0 && !unsent_queued(&job->before))
@@ -243,5 +264,6 @@ job_free(struct job *job)
 		close(job->line);
 		waitpid(job->pid, NULL, 0);
 	}
+	map_free(&job->strangers, NULL);
 	unsent_free(&job->before);
 }

@@ -29,6 +29,7 @@ struct job {
 	int64_t ended, idle; /* when the command ended, and when all behind it had; 0 until then */
 	int64_t next_look;   /* at what the kernel has yet to send */
 	bool asked_to_end, given_up;
+	struct map strangers; /* earlier children of ours: a shell leaves one for 2> >(tee log) */
 	struct unsent_before before;
 };
 
@@ -37,6 +38,8 @@ struct job {
  * Warns if the command could edit the database. `job` must be freed in every case.
  */
 int job_prepare(struct job *job, const struct job_setup *setup, struct error *err);
+/* What passing signals to the command takes: bit N stands for capability N. */
+uint64_t job_capabilities(const struct job *job);
 int job_start(struct job *job, struct error *err);
 /* Takes the signals that have come, and returns whether there is nothing more to wait for. */
 bool job_is_over(struct job *job);

@@ -71,6 +71,17 @@ process_next_signal(const struct process *process, struct signalfd_siginfo *out)
 	return read(process->signals, out, sizeof *out) == (ssize_t)sizeof *out;
 }
 
+bool
+process_is_told_to_stop(const struct process *process)
+{
+	struct signalfd_siginfo info;
+
+	while (process_next_signal(process, &info))
+		if (info.ssi_signo != SIGCHLD)
+			return true;
+	return false;
+}
+
 void
 process_close_own(const struct process *process, int keep)
 {

@@ -21,6 +21,8 @@ struct process {
  */
 int process_init(struct process *process, struct error *err);
 bool process_next_signal(const struct process *process, struct signalfd_siginfo *out);
+/* Takes the signals that have come, and returns whether one was other than SIGCHLD. */
+bool process_is_told_to_stop(const struct process *process);
 /* In a child: closes every descriptor that the sensor opened, except `keep`. */
 void process_close_own(const struct process *process, int keep);
 /* In a child: puts the signals back as they were. */

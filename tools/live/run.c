@@ -1,9 +1,7 @@
 /* `run`: captures from before a command starts until its last packet is in. */
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sensor/base/memory.h"
 #include "tools/cli/term.h"
 #include "tools/live/job.h"
 #include "tools/live/live.h"
@@ -31,9 +29,7 @@ begin(struct session *session, struct job *job, const struct args *args,
 		return -1;
 	if (job->can_edit_db)
 		session->remark = "the command could write to the database";
-	/* Signals are passed on to the command, which takes a capability if it is another user's.
-	 */
-	if (session_start(session, setup.account.differs ? UINT64_C(1) << CAP_KILL : 0, err) != 0)
+	if (session_start(session, job_capabilities(job), err) != 0)
 		return -1;
 	return job_start(job, err);
 }

@@ -118,17 +118,6 @@ show_status(struct watch *watch)
 	    totals->flows, totals->frames_out);
 }
 
-static bool
-is_told_to_stop(const struct watch *watch)
-{
-	struct signalfd_siginfo info;
-
-	while (watch->fds[AT_SIGNALS].revents != 0 && process_next_signal(&watch->process, &info))
-		if (info.ssi_signo != SIGCHLD)
-			return true;
-	return false;
-}
-
 static int
 observe(struct watch *watch, const struct args *args, struct error *err)
 {
@@ -149,10 +138,12 @@ observe(struct watch *watch, const struct args *args, struct error *err)
 	watch->fds[AT_LISTENER].fd = watch->control.listener;
 	watch->began = timestamp_monotonic();
 	fputs("ready\n", stderr);
-	while (!is_told_to_stop(watch) && !recorder_failed(session->rec)) {
+	while (!recorder_failed(session->rec)) {
 		if (session_work(session, watch->fds, AT_WINDOWS + watch->windows, -1, err) != 0 ||
 		    serve_attempts(watch, err) != 0)
 			return -1;
+		if (watch->fds[AT_SIGNALS].revents != 0 && process_is_told_to_stop(&watch->process))
+			break;
 		show_status(watch);
 	}
 	return 0;
