@@ -78,6 +78,8 @@ remaining_obstacle(
 		return "it covers replies, and this host opened the connection";
 	if (rule->kind != RULE_INBOUND && facts->opener == OPENER_REMOTE)
 		return "it does not cover connections opened from outside";
+	if (verdict->reason == REASON_BROKER_PASSED && rule->kind == RULE_BROKER)
+		return "no row allows the target";
 	if (verdict->reason == REASON_NAME_MISMATCH)
 		return "the flow states another name";
 	if (verdict->reason == REASON_NAME_UNCONFIRMED)

@@ -36,6 +36,9 @@ class CanaryFile(SensorTest):
     def test_a_labelled_value_may_hold_them_too(self):
         self.check("db=user=admin;password=x1==\n", {"db": "user=admin;password=x1=="})
 
+    def test_cells_may_be_quoted(self):
+        self.check(f'label,value\n"disk, old",{KEY}\nkey,{TOKEN},x\n', {"disk, old": KEY, "key": TOKEN + ",x"})
+
     def test_a_label_never_repeats_its_value(self):
         self.check(f"{KEY}={KEY}\n", {"canary-1": KEY})
 

@@ -50,6 +50,12 @@ class Suggest(RunTest):
         self.assertEqual(self.suggest(capture), [f"broker {BROKER}:3128", "tcp api.model.example:443"])
         self.assertEqual(self.value("SELECT name FROM blocked"), "drop.example")
 
+    def test_the_lookup_of_a_refused_name_is_marked(self):
+        capture = Capture().lookup("drop.example", OUTSIDE)
+        tunnel(capture, "drop.example", "403 Forbidden")
+        self.assertEqual(self.suggest(capture)[2:], ["lookup drop.example"])
+        self.assertRegex(self.file, "lookup drop.example .*BLOCKED")
+
     def test_what_the_firewall_dropped_stays_out(self):
         dropped = wire.pflog(wire.tcp(HOST, 40000, OUTSIDE, 443), blocked=True)
         self.sensor("read", self.write("pf.pcap", wire.pcap([(wire.START, dropped)], wire.PFLOG)), status=3)
@@ -108,6 +114,13 @@ class Unused(RunTest):
         self.assertEqual(self.sensor("allow", "list", "--unused", "--as-file").stdout, idle)
         self.sensor("allow", "remove", 1)
         self.assertEqual(self.sensor("allow", "list", "--run", 1).stdout, used + idle)
+
+    def test_a_stored_run_keeps_its_own_system_resolvers(self):
+        self.read(Capture().lookup("a.example", SERVER), f'resolver {RESOLVER} note="resolver system"\na.example\n',
+                  status=0)
+        self.sensor("allow", "import", "-", input=b"resolver system\na.example\n")
+        self.assertEqual(self.sensor("allow", "list", "--unused").stdout, "")
+        self.sensor("classify", "--run", 1)
 
     def test_read_says_that_the_system_resolver_is_not_expanded(self):
         done = self.read(Capture().lookup("a.example", SERVER), "resolver system\na.example\n")

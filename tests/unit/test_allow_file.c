@@ -25,6 +25,7 @@ static const struct {
     {"housekeeping; resolver 192.0.2.53", "housekeeping | resolver 192.0.2.53"},
     {"tcp;a.example;80;443;label=web", "tcp a.example:80,443 label=web"},
     {"a.example\t443", "a.example:443"},
+    {"tcp\xc2\xa0x.example", "tcp x.example"},
     {"a.example:80, 443", "a.example:80,443"},
     {"[2001:db8::1]:443", "[2001:db8::1]:443"},
     {"[fd00::1]:443", "[fd00::1]:443"},

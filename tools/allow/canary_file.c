@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "sensor/base/memory.h"
+#include "tools/allow/columns.h"
 #include "tools/allow/load.h"
 #include "tools/allow/text_file.h"
 #include "tools/cli/term.h"
@@ -96,13 +97,11 @@ looks_random(const char *text, size_t size)
 
 /* Where the label ends, or NULL if the whole line is a value. */
 static char *
-find_separator(const struct canary_reader *reader, char *line)
+find_separator(char *line)
 {
 	size_t size = strcspn(line, "=;,\t");
 	char *mark = line + size, *equals = mark + strspn(mark, " \t");
 
-	if (reader->separator != '=')
-		return strchr(line, reader->separator);
 	if (*mark == '\0' || !is_label(line, size) || looks_random(line, size))
 		return NULL;
 	if (*equals != '=') {
@@ -142,26 +141,42 @@ reveals(const char *label, const char *value)
 	return false;
 }
 
+/* Returns the value, and sets `label` if there is one. */
+static char *
+split_line(const struct canary_reader *reader, char *line, const char **label)
+{
+	char *mark, *first, *second;
+
+	if (reader->separator != '=') {
+		first = columns_next_cell(&line, reader->separator);
+		if (line == NULL)
+			return first;
+		/* In the last column, a separator without quotes is part of the secret. */
+		second = reader->has_more_columns || *text_trim(line) == '"' || reader->value_first
+		    ? columns_next_cell(&line, reader->separator)
+		    : line;
+		*label = reader->value_first ? second : first;
+		return reader->value_first ? first : second;
+	}
+	if ((mark = find_separator(line)) == NULL)
+		return line;
+	*mark = '\0';
+	*label = without_quotes(line + (strncmp(line, "export ", 7) == 0 ? 7 : 0));
+	return mark + 1;
+}
+
 static int
 add_line(struct canary_reader *reader, char *line, struct error *err)
 {
-	char *mark = find_separator(reader, line), *value = line, *numbered;
 	const char *label = "";
+	char *value = split_line(reader, line, &label), *numbered;
 	int status;
 
-	if (mark != NULL) {
-		*mark = '\0';
-		if (reader->has_more_columns)
-			mark[1 + strcspn(mark + 1, (char[]){reader->separator, '\0'})] = '\0';
-		label = without_quotes(reader->value_first ? mark + 1 : line);
-		value = reader->value_first ? line : mark + 1;
-		label += strncmp(label, "export ", 7) == 0 ? 7 : 0;
-	}
 	value = clean_value(value);
 	if (strlen(value) < CANARY_SIZE_MIN)
 		return error_set(err, "the value has %zu bytes, and a canary needs at least %d%s",
 		    strlen(value), CANARY_SIZE_MIN,
-		    mark != NULL ? "; if the whole line is the value, put LABEL= before it" : "");
+		    *label != '\0' ? "; if the whole line is the value, put LABEL= before it" : "");
 	numbered = mem_printf("canary-%zu", canaries_count(reader->set) + 1);
 	status =
 	    canaries_add(reader->set, *label == '\0' || reveals(label, value) ? numbered : label,
@@ -230,8 +245,7 @@ take_line(struct canary_reader *reader, char *line, struct error *err)
 	}
 	if (*line == '"' && strchr(line + 1, '"') == line + strlen(line) - 1)
 		line = without_quotes(line);
-	if (settle_phrase(
-	        reader, reader->after_blank && find_separator(reader, line) != NULL, err) != 0)
+	if (settle_phrase(reader, reader->after_blank && find_separator(line) != NULL, err) != 0)
 		return -1;
 	return add_line(reader, line, err);
 }

@@ -10,9 +10,8 @@
 
 enum { PASSED_OVER = -1, SWITCH = -2 };
 
-/* Cuts the next cell off `*rest`, which is NULL after the last. Quotes are as in RFC 4180. */
-static char *
-next_cell(char **rest, char separator)
+char *
+columns_next_cell(char **rest, char separator)
 {
 	char *cell = *rest + strspn(*rest, " "), *out = cell, *at = cell;
 	bool quoted = *at == '"';
@@ -76,7 +75,8 @@ columns_read_heading(struct columns *columns, const char *line, struct error *er
 		return 0;
 	copy = mem_string(line);
 	for (char *rest = copy; rest != NULL && read.count < COLUMNS_MAX;)
-		read.fields[read.count++] = field_of_heading(next_cell(&rest, read.separator));
+		read.fields[read.count++] =
+		    field_of_heading(columns_next_cell(&rest, read.separator));
 	free(copy);
 	if (find_column(&read, FIELD_DESTINATION, 0) == NULL) {
 		if ((address = find_column(&read, FIELD_ADDRESS, 0)) == NULL)
@@ -118,7 +118,7 @@ columns_read_row(
 	struct rule rule;
 
 	for (size_t i = 0; row != NULL; i++) {
-		char *cell = next_cell(&row, columns->separator);
+		char *cell = columns_next_cell(&row, columns->separator);
 
 		if (*cell != '\0' && i >= columns->count)
 			return error_set(err,

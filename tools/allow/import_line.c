@@ -119,6 +119,16 @@ read_as_hosts(const struct pieces *pieces, struct rule_list *rows)
 	return true;
 }
 
+static char *
+with_plain_spaces(const char *line)
+{
+	char *copy = mem_string(line);
+
+	for (char *at = copy; (at = strstr(at, "\xc2\xa0")) != NULL;)
+		memset(at, ' ', 2);
+	return copy;
+}
+
 static bool
 read_loosely(const char *line, struct rule_list *rows)
 {
@@ -129,7 +139,7 @@ read_loosely(const char *line, struct rule_list *rows)
 	bool read = false;
 
 	for (size_t i = 0; !read && i < COUNT_OF(ways); i++) {
-		char *copy = mem_string(line);
+		char *copy = with_plain_spaces(line);
 		struct pieces pieces = split(copy, ways[i].marks);
 
 		read = ways[i].read(&pieces, rows);

@@ -161,6 +161,7 @@ plan_make(struct plan *plan, plan_visitor *visit, void *context, struct error *e
 	    run_pass(&pass, NULL, err) == 0;
 
 	map_free(&pass.proposer.questions, NULL);
+	map_free(&pass.proposer.blocked, NULL);
 	return query_close(pass.proposer.lookups, err) == 0 && made ? 0 : -1;
 }
 

@@ -213,6 +213,9 @@ propose_address(struct proposer *p)
 	struct draft row = {.kind = inbound ? "inbound" : "address", .proto = ends->proto};
 	char *why;
 
+	if (p->verdict.kind == VERDICT_BLOCKED && p->verdict.name != NULL &&
+	    p->blocked.count < PLAN_ROWS_MAX)
+		map_add(&p->blocked, p->verdict.name, strlen(p->verdict.name), NULL);
 	if (!leaks(p) || leaks_at_a_service(p))
 		return;
 	if (ends->proto >= PROTO_ETHER) {
@@ -263,13 +266,16 @@ propose_lookups(struct proposer *p)
 {
 	for (size_t i = 0; leaks(p) && i < p->facts->name_count; i++) {
 		const struct stated_name *question = &p->facts->names[i];
-		const char *suffix;
+		const char *suffix, *why = NULL;
 
 		if (question->source != SOURCE_DNS || may_look_up(p, *question))
 			continue;
-		if ((suffix = find_suffix(p, question)) != NULL)
+		if (map_find(&p->blocked, question->text, strlen(question->text)) != NULL)
+			why = "contact was BLOCKED, yet this lookup got out";
+		if (why == NULL && (suffix = find_suffix(p, question)) != NULL)
 			offer(p, (struct draft){.kind = "search", .name = suffix});
 		else
-			offer(p, (struct draft){.kind = "lookup", .name = question->text});
+			offer(p,
+			    (struct draft){.kind = "lookup", .name = question->text, .why = why});
 	}
 }

@@ -10,6 +10,7 @@ struct proposer {
 	const struct judge *judge; /* knows the rows of the steps before */
 	struct query *lookups;
 	struct map questions; /* every name that was looked up */
+	struct map blocked;   /* the names of blocked flows */
 	const struct flow_facts *facts;
 	struct verdict verdict;
 };
@@ -18,6 +19,7 @@ struct proposer {
 void propose_services(struct proposer *p);
 void propose_names(struct proposer *p);
 void propose_pin(struct proposer *p);
+/* Also notes the blocked names. */
 void propose_address(struct proposer *p);
 /* Lookup and search rows. */
 void propose_lookups(struct proposer *p);

@@ -177,6 +177,8 @@ print_row(const struct plan_row *row)
 	if (row->flows > 0)
 		buffer_printf(
 		    &comment, "; %" PRIu64 " flow%s", row->flows, finding_plural(row->flows));
+	else if (row->rule.kind == RULE_NAME)
+		buffer_add_text(&comment, "; for now an address row covers its flows");
 	if (row->why != NULL)
 		buffer_printf(&comment, "; %s", row->why);
 	if (risk != NULL)
