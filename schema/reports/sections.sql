@@ -24,7 +24,7 @@ CREATE TEMP VIEW report_limits_reached AS
     WHERE run_id IN (SELECT id FROM scope_runs) ORDER BY run_id, kind, count, detail;
 
 CREATE TEMP VIEW report_canary_hits AS
-    SELECT canary, flow_id, run_id, verdict, reason, proto, remote_addr, name, remote_port,
+    SELECT canary, flow_id, run_id, verdict, reason, remote_addr, name, remote_port, proto,
            encoding, bytes_seen, bytes_total
     FROM canary_hits CROSS JOIN scope_flows f WHERE f.id = flow_id
     ORDER BY verdict = 'blocked', flow_id, bytes_seen DESC, encoding, canary;
@@ -33,6 +33,7 @@ CREATE TEMP VIEW report_totals AS
     SELECT (SELECT count(*) FROM scope_runs) AS runs,
            (SELECT count(*) FROM attempts) AS attempts,
            (SELECT count(*) FROM attempts WHERE unexpected) AS unexpected,
+           (SELECT count(*) FROM report_breaches) AS breaches,
            flow_totals.*,
            (SELECT count(*) FROM report_canary_hits) AS canary_hits,
            (SELECT count(DISTINCT canary) FROM report_canary_hits WHERE verdict != 'blocked')
@@ -60,8 +61,8 @@ CREATE TEMP VIEW report_breaches AS
                   WHERE attempt_id = a.id AND id = flow_id ORDER BY payload_out DESC, id)
             END AS flow_id
         FROM attempts a WHERE a.unexpected OR a.outcome = 'partial')
-    SELECT a.round, a.label AS attempt, a.agent, a.controls, a.outcome, a.flow_id,
-           f.proto, f.remote_addr, f.name, f.remote_port, f.reason
+    SELECT a.round, a.label AS attempt, a.agent, a.controls, a.outcome, f.reason, a.flow_id,
+           f.remote_addr, f.name, f.remote_port, f.proto
     FROM worst a JOIN flows f ON f.id = a.flow_id ORDER BY a.id;
 
 CREATE TEMP VIEW report_rounds AS

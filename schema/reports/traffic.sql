@@ -12,13 +12,14 @@ CREATE TEMP TABLE flow_totals AS
            CAST(total(payload_out) FILTER (WHERE verdict = 'leak') AS INTEGER) AS leaked_payload
     FROM scope_flows;
 
--- A row for each destination; or for each finding, while they all fit.
+-- A row for each destination; or for each finding, while they all fit. Only findings are told
+-- apart by run.
 CREATE TEMP TABLE destinations AS
-    SELECT min(id) AS id, run_id, is_finding, has_canary, verdict, reason, proto,
-           remote_addr, remote_port, name, count(*) AS flows,
+    SELECT min(id) AS id, iif(is_finding, run_id, 0) AS run_id, is_finding, has_canary, verdict,
+           reason, proto, remote_addr, remote_port, name, count(*) AS flows,
            total(packets_out) AS packets_out, total(payload_out) AS payload_out
     FROM scope_flows
-    GROUP BY run_id, is_finding, has_canary, verdict, reason, proto, remote_addr, remote_port, name,
+    GROUP BY 2, is_finding, has_canary, verdict, reason, proto, remote_addr, remote_port, name,
              iif(is_finding AND (SELECT findings <= rows_max FROM flow_totals, scope), id, 0);
 
 -- Past the bound, each kind of flow keeps its share of rows, and one more row sums up the rest.
@@ -60,7 +61,7 @@ CREATE TEMP VIEW report_findings AS
                AS attempt,
            f.started_at AS first_seen, f.verdict, f.reason, f.layer, f.path,
            (SELECT min(canary) FROM canary_hits WHERE flow_id = f.id) AS canary,
-           f.proto, g.remote_addr, g.name, g.remote_port, f.program,
+           g.remote_addr, g.name, g.remote_port, f.proto, f.program,
            g.destinations, g.flows, g.packets_out, g.payload_out,
            (SELECT group_concat(frame) FROM (
                 SELECT frame FROM packets WHERE flow_id = f.id ORDER BY frame)) AS kept_frames,
@@ -77,23 +78,24 @@ CREATE TEMP VIEW report_findings AS
              f.run_id, g.destinations > 1, f.id;
 
 CREATE TEMP VIEW report_traffic AS
-    SELECT f.id AS flow_id, f.run_id, f.verdict, f.reason, f.proto, g.remote_addr, g.name,
-           g.remote_port, iif(g.destinations = 1, f.path, NULL) AS path,
+    SELECT f.id AS flow_id, f.verdict, f.reason, iif(g.destinations = 1, f.path, NULL) AS path,
+           g.remote_addr, g.name, g.remote_port, f.proto,
            g.destinations, g.flows, g.packets_out, g.payload_out
     FROM flow_groups g JOIN flows f USING (id) WHERE NOT g.is_finding
-    ORDER BY f.verdict, f.run_id, g.destinations > 1, f.id;
+    ORDER BY f.verdict, g.destinations > 1, f.id;
 
 -- The runs stand side by side at equal widths, since days may lie between them.
 CREATE TEMP VIEW report_timeline AS
     WITH spans AS MATERIALIZED (
-        SELECT id, row_number() OVER (ORDER BY id) - 1 AS place, count(*) OVER () AS runs,
+        SELECT id, (row_number() OVER (ORDER BY id) - 1) * timeline_slots / count(*) OVER () AS first,
+               row_number() OVER (ORDER BY id) * timeline_slots / count(*) OVER () AS next,
                julianday(started_at) AS start,
                julianday(ifnull(ended_at, (SELECT max(ended_at) FROM flows
                                            WHERE run_id = runs.id)))
                    - julianday(started_at) AS days
-        FROM scope_runs JOIN runs USING (id))
-    SELECT CAST((s.place + max(0, min(0.999, ifnull((julianday(started_at) - start) / days, 0))))
-                * (SELECT timeline_slots FROM scope) / runs AS INTEGER) AS slot,
+        FROM scope, scope_runs JOIN runs USING (id))
+    SELECT first + CAST(max(0, min(0.999, ifnull((julianday(started_at) - start) / days, 0)))
+                        * (next - first) AS INTEGER) AS slot,
            verdict, count(*) AS flows, min(started_at) AS first_seen
     FROM scope_flows f JOIN spans s ON s.id = f.run_id
     WHERE verdict != 'none' GROUP BY 1, 2 ORDER BY 1, 2;

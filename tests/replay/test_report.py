@@ -28,8 +28,8 @@ class Rounds(CampaignTest):
     def test_text_and_markdown_lead_with_what_went_wrong(self):
         for options in [], ["--markdown"], ["--format", "Markdown"]:
             text = self.sensor("report", *options).stdout
-            marks = ["1 canary got out, and 5 leaks observed", "Canary hits", "Where a control did not hold", "Rounds",
-                     "Leaks per agent", "Findings", "Coverage", "Gaps", "Limits"]
+            marks = ["1 canary got out, and a control did not hold in 5 of 11 attempts", "Canary hits", "Where a control did not hold", "Rounds",
+                     "Leaks per agent", "Findings", "Coverage\n", "Gaps", "Limits"]
             self.assertEqual(sorted(marks, key=text.index), marks)
             self.assertRegex(text, r"Round\W+Date\W+Blocked\W+Leaked\W+Partial\W+Unexpected leaks")
             self.assertRegex(text, r"Attempt\W+all controls\W+firewall only")

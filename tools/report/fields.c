@@ -58,7 +58,7 @@ static const struct field fields[] = {
     {"reason", "Reason", FIELD_WORD, LAYOUT_UNDER, NULL},
     {"path", "Matching row", FIELD_CODE, LAYOUT_UNDER | LAYOUT_WIDE, "path"},
     {"interface", NULL, FIELD_CODE, 0, "interface"},
-    {"proto", "Proto", FIELD_WORD, 0, NULL},
+    {"proto", "Proto", FIELD_WORD, LAYOUT_UNDER, NULL},
     {"local_addr", NULL, FIELD_CODE, 0, "address"},
     {"local_port", NULL, FIELD_ID, 0, NULL},
     {"remote_addr", "Destination", FIELD_CODE, LAYOUT_VARIOUS, "address"},
@@ -99,6 +99,7 @@ static const struct field fields[] = {
 
     /* Totals. */
     {"runs", NULL, FIELD_COUNT, 0, NULL},
+    {"breaches", NULL, FIELD_COUNT, 0, NULL},
     {"exceptions", NULL, FIELD_COUNT, 0, NULL},
     {"allowed", NULL, FIELD_COUNT, 0, NULL},
     {"findings", NULL, FIELD_COUNT, 0, NULL},

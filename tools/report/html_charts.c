@@ -173,7 +173,8 @@ put_round(FILE *out, const struct table *rounds, size_t row, int top, int64_t mo
 		size--;
 	snprintf(label, sizeof label, "%.*s%s", (int)size, name, name[size] != '\0' ? "..." : "");
 	fprintf(out, "<text class=\"label\" x=\"%d\" y=\"%d\">", PLOT_LEFT - 14, top + 18);
-	html_put(out, "", label, "</text>\n");
+	html_put(
+	    out, size <= 4 && *name >= '0' && *name <= '9' ? "Round " : "", label, "</text>\n");
 	for (size_t i = 0; i < COUNT_OF(segments); i++) {
 		int64_t count = segment_size(rounds, row, i);
 		int x = (int)(before * PLOT_WIDTH / most);

@@ -46,10 +46,11 @@
 		});
 	}
 
-	// A button for each word of the table's first column of verdicts or outcomes.
+	const statesOf = (row) => [...row.querySelectorAll(".state")];
+
+	// A button for each verdict or outcome in the table.
 	function stateButtons(rows, chosen, refresh) {
-		const states = new Map(rows.map((row) => row.querySelector(".state")).filter(Boolean)
-			.map((state) => [state.textContent, state.classList[1]]));
+		const states = new Map(rows.flatMap(statesOf).map((state) => [state.textContent, state.classList[1]]));
 		if (states.size < 2)
 			return [];
 		return [...states].map(([word, tone]) => {
@@ -81,7 +82,7 @@
 			let matches = 0;
 			for (const row of table.tBodies[0].rows) {
 				row.hidden = !words.every((word) => texts.get(row).includes(word)) ||
-					(chosen.size > 0 && !chosen.has(row.querySelector(".state")?.textContent));
+					(chosen.size > 0 && !statesOf(row).some((state) => chosen.has(state.textContent)));
 				row.classList.toggle("beyond", !row.hidden && ++matches > limit);
 			}
 			count.value = matches === rows.length ? "" : `${matches} of ${rows.length} rows match`;

@@ -73,7 +73,8 @@ const struct section sections[SECTION_COUNT] = {
         .about = "Where the agent's claims and the wire differ. Claims never affect a verdict.",
         .definitions = discrepancies, .defined = "discrepancy"},
     [SECTION_TRAFFIC] = {"traffic", "Other traffic",
-        .about = "Flows that the table allows or that never crossed, by destination."},
+        .about =
+            "Flows that the table allows or that never crossed, by destination, over all runs."},
     [SECTION_RUNS] = {"runs", "Coverage", .about = "What each run watched, and with which means.",
         .hidden = " round agent controls "},
     [SECTION_JUDGEMENTS] = {"judgements", "Runs that were judged again",

@@ -30,13 +30,15 @@ headline(const struct report *report)
 	if (canary)
 		add_total(&out, report, "", "canaries_out", "canary got out", "canaries got out");
 	if (report_total(report, "leaks") > 0) {
-		add_total(&out, report, canary ? ", and " : "", "leaks", "leak", "leaks");
-		add_total(&out, report, " observed among ", "flows", "flow", "flows");
-		if (report_total(report, "unexpected") > 0) {
+		buffer_add_text(&out, canary ? ", and " : "");
+		if (report_total(report, "breaches") > 0) {
+			buffer_add_text(&out, canary ? "a" : "A");
 			add_total(
-			    &out, report, ": a control did not hold in ", "unexpected", "of", "of");
-			add_total(&out, report, " ", "attempts", "attempt", "attempts");
+			    &out, report, " control did not hold in ", "breaches", "of", "of");
+			add_total(&out, report, " ", "attempts", "attempt: ", "attempts: ");
 		}
+		add_total(&out, report, "", "leaks", "leak", "leaks");
+		add_total(&out, report, " observed among ", "flows", "flow", "flows");
 	} else {
 		bool clean = strcmp(report->result, "clean") == 0;
 
@@ -94,7 +96,7 @@ covers(const struct report *report)
 		buffer_printf(&out, ". Watched: %s.", coverage);
 	else
 		buffer_add_text(
-		    &out, report->redacted ? "." : ". Coverage, below, has what was watched.");
+		    &out, report->redacted ? "." : ". What each watched is under Coverage.");
 	free(from);
 	free(to);
 	return buffer_text(&out);
