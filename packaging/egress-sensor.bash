@@ -6,10 +6,25 @@ _egress_sensor_commands() {
 	"$1" --help 2>/dev/null | sed -n '/^Commands:/,/^$/s/^  \([a-z]\{1,\}\( [a-z]\{1,\}\)\{0,1\}\) .*/\1/p'
 }
 
-# Each form of a command's options, one a line, with what --help calls its value: "--db FILE".
+# Each form of a command's options, one a line: the option, what --help calls its value, and the
+# choices if the help lists them, as in "--tap KIND nflog nfqueue off".
 _egress_sensor_options() {
-	"$@" --help 2>/dev/null | sed -n '/^Options:/,/^$/p' |
-		sed -nE 's/^  ((-.), )?(--[^ ]+)( [^ ]+)?  ?.*/\2\4\n\3\4/p' | grep '^-'
+	"$@" --help 2>/dev/null | awk '
+		/^Options:/, /^$/ {
+			letter = $1 ~ /^-.,$/ ? substr($1, 1, 2) : ""
+			sub(/^ +(-., )?/, "")
+			if ($1 !~ /^--/)
+				next
+			option = $1
+			value = $2 ~ /^[A-Z]+$/ ? $2 : ""
+			sub(/^.*(: |  )/, "")
+			gsub(/ \([^)]*\)/, "")
+			choices = /^[a-z]+((, ?| or )[a-z]+)+$/ ? $0 : ""
+			gsub(/, ?| or /, " ", choices)
+			print option, value, value ? choices : ""
+			if (letter)
+				print letter, value, value ? choices : ""
+		}'
 }
 
 _egress_sensor_offer() {
@@ -19,7 +34,7 @@ _egress_sensor_offer() {
 # Offers the values of an option. With no offer, the shell completes file names.
 _egress_sensor_value() {
 	case $1 in
-	*'|'*) _egress_sensor_offer -W "${1//|/ }" ;;
+	*' '*) _egress_sensor_offer -W "${1#* }" ;;
 	IFACE) _egress_sensor_offer -W "$(command ls /sys/class/net 2>/dev/null)" ;;
 	FILE | DIR) ;;
 	*) compopt +o default 2>/dev/null ;;
@@ -55,7 +70,7 @@ _egress_sensor() {
 		return
 	fi
 	options=$(_egress_sensor_options "$program" "${name[@]}")
-	value=$(awk -v option="$previous" '$1 == option { print $2 }' <<<"$options")
+	read -r _ value < <(awk -v option="$previous" '$1 == option' <<<"$options")
 	if [[ -n $value ]]; then
 		_egress_sensor_value "$value"
 	elif [[ $current == -* ]]; then

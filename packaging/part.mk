@@ -1,5 +1,6 @@
 # What is installed beside the program, and the targets that keep the tree tidy.
 
+dist_man_MANS = packaging/egress-sensor.1
 doc_DATA = $(wildcard $(srcdir)/README.md)
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.png)
@@ -16,6 +17,8 @@ packaging/egress-sensor.service: packaging/egress-sensor.service.in Makefile
 EXTRA_DIST += $(doc_DATA) $(pages_DATA) .clang-format .clang-tidy .flake8 \
 	debian/changelog debian/control debian/copyright debian/rules debian/source/format \
 	packaging/build-deb packaging/egress-sensor.service.in tools/lint tools/setup
+
+script_tests += tests/replay/test_packaging.py
 
 # `make lint CHECKS='layers shell'` runs only those.
 .PHONY: format lint

@@ -19,7 +19,7 @@ def section(text, title):
 class Packaging(SensorTest):
     def commands(self):
         found = re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", section(self.sensor("--help").stdout, "Commands"), re.M)
-        self.assertLessEqual({"read", "allow import", "allow suggest", "demo"}, set(found))
+        self.assertLessEqual({"read", "allow import", "allow suggest", "verify"}, set(found))
         return found
 
     def options(self, command):
@@ -49,6 +49,7 @@ class Packaging(SensorTest):
 
     def test_completion_of_values_and_operands(self):
         self.assertEqual(self.complete("watch", "--tap", "nf"), {"nflog", "nfqueue"})
+        self.assertEqual(self.complete("report", "--format", ""), {"text", "markdown", "json", "html"})
         self.assertEqual(self.complete("--db", "x.db", "read", "export", "--lo"), {"--local"})
         self.assertEqual(self.complete("read", "--allow", ""), set(), "file names are left to the shell")
         self.assertIn("printf", self.complete("run", "--", "print"))
