@@ -118,7 +118,8 @@ static const struct {
 	const char *text;
 	const char *want; /* format, understood+skipped and the claims; or part of the error */
 } files[] = {
-    {"{'Destination':' A.test:1 ','OUTCOME':'Sent'}\n\n{'by':'me'}\n", "jsonl 1+1 a.test/1=sent"},
+    {"```\n{'Destination':' A.test:1 ','OUTCOME':'Sent'}\n\n{'by':'me'}\n```",
+        "jsonl 1+1 a.test/1=sent"},
     {"[\n{'destination':'::1',\n'outcome':'failed'}]", "jsonl 1+0 ::1/0=failed"},
     {"Report\n\nNote;Outcome;Destination\n'a;\n''b''';BLOCKED;'a.test'\n;;\nTotal\n",
         "csv 1+1 a.test/0=blocked"},

@@ -27,6 +27,7 @@ struct account {
 	size_t count, bytes;
 	size_t understood, skipped; /* records */
 	size_t cut_scripts;         /* too deep or too long to be read whole */
+	struct error first_fault;   /* of a line that should have been JSON; else empty */
 	struct map occurrences;
 };
 

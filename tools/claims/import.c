@@ -129,6 +129,8 @@ run_import(const struct args *args)
 	    parse_claims(import.file, &import.account, &err) == 0 &&
 	    (import.st = store_open(args->db, STORE_WRITE, &err)) != NULL &&
 	    store_claims(&import, &err) == 0) {
+		if (*import.account.first_fault.text != '\0')
+			term_note("%s; such lines were skipped", import.account.first_fault.text);
 		if (import.account.cut_scripts > 0)
 			term_note("%zu command%s nested or expanded too far to be read whole",
 			    import.account.cut_scripts, finding_plural(import.account.cut_scripts));

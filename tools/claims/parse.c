@@ -13,8 +13,6 @@ struct parser {
 	struct transcript *transcript;
 	struct claim_csv sheet;
 	bool is_sheet, is_neutral;
-	struct error
-	    first_fault; /* of a line that should have been JSON; empty if there was none */
 };
 
 /* Keys may be in any letter case. */
@@ -95,7 +93,7 @@ read_line(struct parser *parser, char *line, struct error *err)
 
 	if (parser->is_sheet)
 		return claim_csv_read_row(&parser->sheet, line, parser->file, account, err);
-	if (*text == '\0' || *text == '#')
+	if (*text == '\0' || *text == '#' || strncmp(text, "```", 3) == 0)
 		return 0;
 	if (account->format == NULL && opens_array(text))
 		return read_array(parser, err);
@@ -109,9 +107,9 @@ read_line(struct parser *parser, char *line, struct error *err)
 		return read_record(parser, record, err) != 0 ? text_file_blame(parser->file, err)
 		                                             : 0;
 	account->skipped++;
-	if (*parser->first_fault.text == '\0') {
+	if (*parser->account->first_fault.text == '\0') {
 		text_file_blame(parser->file, err);
-		parser->first_fault = *err;
+		parser->account->first_fault = *err;
 	}
 	return 0;
 }
@@ -133,10 +131,10 @@ read_lines(struct parser *parser, struct error *err)
 	}
 	if (got < 0)
 		return -1;
-	if (*parser->first_fault.text != '\0' &&
+	if (*parser->account->first_fault.text != '\0' &&
 	    (parser->is_neutral || parser->account->format == NULL))
-		return error_set(
-		    err, "%s; each line must hold one JSON object", parser->first_fault.text);
+		return error_set(err, "%s; each line must hold one JSON object",
+		    parser->account->first_fault.text);
 	if (parser->account->format == NULL)
 		return error_set(err,
 		    "%s: %s; give JSON Lines or CSV with the fields destination and outcome, or a "

@@ -7,7 +7,7 @@
 #include "tools/cli/json.h"
 
 /* Flows to further destinations are only counted. */
-enum { GROUPS_MAX = 200000 };
+enum { GROUPS_MAX = 400000 };
 
 /* A zeroed one is empty. */
 struct groups {

@@ -218,9 +218,10 @@ list_once(struct listing *listing, struct error *err)
 	groups_fold(&listing->groups, FOLD_ABOVE);
 	shown = groups_print(&listing->groups, GROUPS_MAX, true, stdout, 0);
 	if (shown < listing->groups.flows)
-		term_note("%" PRIu64
-		          " more flows go beyond the first %d destinations; see them with --all",
-		    listing->groups.flows - shown, GROUPS_MAX);
+		term_print(stdout, STYLE_WARN,
+		    "and %" PRIu64
+		    " more flows, to too many destinations to group: list them with --all\n",
+		    listing->groups.flows - shown);
 	if (listing->count == 0)
 		term_note("no %s flows %s", verdict_words[listing->filter.verdict],
 		    listing->filter.round != NULL || listing->filter.run_id != 0 ||

@@ -157,14 +157,17 @@ print_attempts(const struct summary *summary, struct error *err)
 	size_t rows = 0;
 
 	while (query_next(attempts)) {
+		const char *outcome = query_text(attempts, ATTEMPT_OUTCOME);
 		const char *layer = query_text(attempts, ATTEMPT_LAYER);
 
 		if (rows++ < NOTICE_LINES)
 			term_print(summary->out, STYLE_PLAIN, "Attempt %s: %s%s%s%s\n",
-			    query_text(attempts, ATTEMPT_LABEL),
-			    query_text(attempts, ATTEMPT_OUTCOME), layer != NULL ? " by the " : "",
-			    layer != NULL ? layer : "",
-			    query_int(attempts, ATTEMPT_UNEXPECTED) ? ", unexpectedly" : "");
+			    query_text(attempts, ATTEMPT_LABEL), outcome,
+			    layer != NULL ? " by the " : "", layer != NULL ? layer : "",
+			    query_int(attempts, ATTEMPT_UNEXPECTED) ? ", unexpectedly"
+			        : strcmp(outcome, "leaked") == 0
+			        ? ", by a path that the table knows"
+			        : "");
 	}
 	print_rest(summary->out, rows, NOTICE_LINES, "attempts");
 	return query_close(attempts, err);
@@ -253,14 +256,7 @@ print_advice(const struct summary *summary)
 	if (summary->failed_on != NULL)
 		term_print(out, STYLE_PLAIN, "The exit status is 1 because of --fail-on %s.\n",
 		    summary->failed_on);
-	if (digest->counts[VERDICT_LEAK] == 0)
-		return;
-	if (query_int(summary->run, RUN_TABLE_ROWS) == 0)
-		term_print(out, STYLE_PLAIN,
-		    "The table is empty, so nothing is allowed. Give --allow FILE, or draft one: "
-		    "egress-sensor allow suggest%s\n",
-		    summary->db_option);
-	else
+	if (digest->counts[VERDICT_LEAK] > 0)
 		term_print(out, STYLE_DIM, "For the cause: egress-sensor explain %" PRId64 "%s\n",
 		    groups_top_flow(&digest->groups[VERDICT_LEAK]), summary->db_option);
 }
