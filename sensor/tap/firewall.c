@@ -11,7 +11,7 @@
 #include "sensor/tap/reader.h"
 #include "sensor/tap/recent.h"
 
-enum { MAX_NOTES = 1 << 16, LOOPBACK_INDEX = 1, ICMP_UNREACHABLE = 3, ICMPV6_UNREACHABLE = 1 };
+enum { MAX_NOTES = 1 << 16 };
 
 /* Who sent the packets that passed with some tuple. */
 struct note {

@@ -43,3 +43,9 @@ generated/hooks.bpf.o: sensor/tap/hooks.bpf.c sensor/tap/hooks_maps.h
 generated/hooks_object.c: generated/hooks.bpf.o
 	$(EMBED)
 endif
+
+unit_tests += tests/unit/test_pairing.c tests/unit/test_sandbox.c
+EXTRA_DIST += tests/live/firewalls.py tests/live/knock.py
+if WITH_NETFILTER
+script_tests += tests/live/test_blocked.py tests/live/test_passive.py tests/live/test_senders.py
+endif

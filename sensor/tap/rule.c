@@ -56,6 +56,19 @@ rule_compare(struct nftnl_rule *rule, uint32_t operation, const void *value, uin
 }
 
 void
+rule_mask_byte(struct nftnl_rule *rule, uint8_t mask)
+{
+	struct nftnl_expr *bitwise = rule_add(rule, "bitwise");
+	const uint8_t zero = 0;
+
+	nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_SREG, NFT_REG32_00);
+	nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_DREG, NFT_REG32_00);
+	nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_LEN, sizeof mask);
+	nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_MASK, &mask, sizeof mask);
+	nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_XOR, &zero, sizeof zero);
+}
+
+void
 rule_match_meta(struct nftnl_rule *rule, uint32_t key, uint8_t value)
 {
 	rule_load_meta(rule, key, 0);

@@ -17,6 +17,8 @@ enum { SIGHTING_BYTES = 2048, SAMPLES_PER_SECOND = 4 };
 /* The kernel carries these bits in a log prefix or a queue number. */
 enum { SIGHTING_PASS = 1, SIGHTING_SAMPLE = 2, SIGHTING_KINDS = 4 };
 
+enum { LOOPBACK_INDEX = 1, ICMP_UNREACHABLE = 3, ICMPV6_UNREACHABLE = 1 };
+
 struct sighting {
 	unsigned kind;
 	bool has_uid;

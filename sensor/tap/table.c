@@ -15,12 +15,13 @@
 #include <limits.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
+#include <netinet/in.h>
 #include <stdio.h>
 
 #include "sensor/base/buffer.h"
 #include "sensor/tap/rule.h"
 
-enum { NAME_SIZE = 40, MESSAGE_ROOM = 4096, SET_SIZE = 1 << 16, HOUR = 3600, LOOPBACK_INDEX = 1 };
+enum { NAME_SIZE = 40, MESSAGE_ROOM = 4096, SET_SIZE = 1 << 16, HOUR = 3600 };
 enum { OWNED_BY_SOCKET = 0x2 }; /* NFT_TABLE_F_OWNER, which older headers lack */
 /* How nft(8) numbers the types of a key, so that it can list the sets and load them again. */
 enum { TYPE_BITS = 6, TYPE_IPV4 = 7, TYPE_IPV6 = 8, TYPE_PROTO = 12, TYPE_PORT = 13 };
@@ -282,6 +283,30 @@ add_reporting_chains(struct batch *batch, const struct side *side, bool ports)
 	add_report(batch, bulk_chain, side->kind | SIGHTING_SAMPLE);
 }
 
+/* A queue loses the answer to a rejected packet, whose sender then waits for a timeout. */
+static void
+exempt_rejections(struct batch *batch, const char *chain)
+{
+	static const struct {
+		uint8_t proto, offset, mask, value;
+	} answers[] = {
+	    {PROTO_TCP, 13, TCP_RST, TCP_RST},
+	    {IPPROTO_ICMP, 0, UINT8_MAX, ICMP_UNREACHABLE},
+	    {IPPROTO_ICMPV6, 0, UINT8_MAX, ICMPV6_UNREACHABLE},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(answers); i++) {
+		struct nftnl_rule *rule = new_rule();
+
+		rule_match_meta(rule, NFT_META_L4PROTO, answers[i].proto);
+		rule_load_header(rule, NFT_PAYLOAD_TRANSPORT_HEADER, answers[i].offset, 1, 0);
+		rule_mask_byte(rule, answers[i].mask);
+		rule_compare(rule, NFT_CMP_EQ, &answers[i].value, 1);
+		rule_leave(rule, NULL);
+		append_rule(batch, chain, rule);
+	}
+}
+
 static void
 add_hook(struct batch *batch, const char *chain, int hook, const struct side *side)
 {
@@ -298,6 +323,8 @@ add_hook(struct batch *batch, const char *chain, int hook, const struct side *si
 		rule_leave(rule, NULL);
 		append_rule(batch, chain, rule);
 	}
+	if (batch->backend->holds_packets)
+		exempt_rejections(batch, chain);
 	for (size_t i = 0; i < COUNT_OF(with_ports); i++) {
 		rule = new_rule();
 		rule_match_meta(rule, NFT_META_L4PROTO, with_ports[i]);
