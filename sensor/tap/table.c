@@ -15,7 +15,6 @@
 #include <limits.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
-#include <netinet/in.h>
 #include <stdio.h>
 
 #include "sensor/base/buffer.h"
