@@ -27,6 +27,7 @@ struct candidates {
 
 struct host {
 	struct end end; /* with the MAC address of its first frame, or zeros */
+	bool wanders;   /* it had another MAC address too, as a forged source does */
 	uint64_t frames;
 	uint32_t peers, opened; /* opened: the peers that it spoke to first */
 };
@@ -61,7 +62,7 @@ find_host(struct census *census, const struct end *end)
 }
 
 static void
-count_hosts(struct census *census, const struct end ends[2])
+count_hosts(struct census *census, const struct end ends[2], bool on_ethernet)
 {
 	bool in_order = memcmp(&ends[0].addr, &ends[1].addr, sizeof(struct addr)) < 0,
 	     new_pair = false;
@@ -74,6 +75,7 @@ count_hosts(struct census *census, const struct end ends[2])
 
 		if (host == NULL)
 			continue;
+		host->wanders |= on_ethernet && memcmp(host->end.mac, ends[i].mac, MAC_SIZE) != 0;
 		host->frames++;
 		host->peers += new_pair;
 		host->opened += new_pair && i == 0;
@@ -131,7 +133,7 @@ census_add(struct census *census, const struct packet *packet, struct placement 
 		memcpy(ends[1].mac, packet->link.dst_mac, MAC_SIZE);
 	}
 	narrow(&census->scopes[scope], ends, may_be_local, has_telling_macs(packet));
-	count_hosts(census, ends);
+	count_hosts(census, ends, packet->link.src_mac != NULL);
 }
 
 static const struct end *
@@ -195,7 +197,8 @@ list_addresses(
 			count = add_address(out, count, &only_fit(scope)->addr);
 	}
 	for (size_t i = 0; has_mac && i < census->by_addr.count; i++)
-		if (memcmp(census->hosts[i]->end.mac, anchor->mac, MAC_SIZE) == 0)
+		if (!census->hosts[i]->wanders &&
+		    memcmp(census->hosts[i]->end.mac, anchor->mac, MAC_SIZE) == 0)
 			count = add_address(out, count, &census->hosts[i]->end.addr);
 	return count;
 }

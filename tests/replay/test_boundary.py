@@ -106,6 +106,12 @@ class Inference(test_read.ReadTest):
         self.read(wire.pcap([(wire.START, CHATTER), *capture.records()]), status=1)
         self.assertEqual((self.leaks(), self.gaps()), ([(OUTSIDE, 2, 4)], []))
 
+    def test_a_forged_source_does_not_make_its_address_local(self):
+        capture = wire.Capture().send(wire.udp(OUTSIDE6, 1, SERVER6, 2)).send(LEAK6)
+        capture.exchange(SERVER, 123, b"tick").exchange(wire.RESOLVER, 53, b"")
+        self.read(capture.pcap(), status=1)
+        self.assertIn((OUTSIDE6, 2, 4), self.leaks())
+
     def test_none_or_several_fit(self):
         for link, pairs in [
                 (wire.ETHERNET, [(HOST, OUTSIDE)]),

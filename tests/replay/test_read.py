@@ -3,10 +3,12 @@ import gzip
 import os
 import resource
 import struct
+import subprocess
 import zlib
+from signal import SIG_DFL, SIGINT, signal
 
 from tests.support import wire
-from tests.support.harness import SensorTest
+from tests.support.harness import SENSOR, SensorTest
 
 LOCAL = ("--local", wire.HOST)
 LEAK = (wire.OUTSIDE, 9000, 6)
@@ -108,6 +110,15 @@ class StandardInput(ReadTest):
     def test_no_room_for_the_copy(self):
         done = self.sensor("read", "-", input=harmless(2000).pcap(), status=2, **limited(resource.RLIMIT_FSIZE, 65536))
         self.assertIn("TMPDIR", done.stderr)
+
+    def test_ctrl_c_leaves_what_the_pipe_held_to_be_judged(self):
+        with subprocess.Popen([SENSOR, "read", "-", *LOCAL], cwd=self.dir, stdin=subprocess.PIPE,
+                              stdout=subprocess.DEVNULL, preexec_fn=lambda: signal(SIGINT, SIG_DFL)) as reader:
+            # More than a pipe holds, so the write ends only once the program is reading.
+            reader.stdin.write(one_leak().pcapng() + wire.block(0x77, bytes(4 << 20)))
+            reader.stdin.flush()
+            reader.send_signal(SIGINT)
+        self.assertEqual((reader.returncode, self.leaks()), (1, [LEAK]))
 
 
 class ManyFiles(ReadTest):
