@@ -28,6 +28,7 @@ struct firewall {
 	int64_t complete;
 	int64_t clock_offset; /* from monotonic time to that of the frames */
 	uint64_t lost, refused;
+	bool ever_lost;
 };
 
 struct firewall *
@@ -120,6 +121,7 @@ take_reports(struct firewall *firewall)
 	if (progress.unsure)
 		pairing_lose(firewall->pairing, timestamp_monotonic());
 	firewall->lost += progress.lost;
+	firewall->ever_lost |= progress.unsure;
 	firewall->complete = progress.complete;
 }
 
@@ -262,10 +264,14 @@ firewall_trace(
 	/* A packet is reported before it is captured. */
 	if (!trace->stopped && newest >= firewall->complete)
 		take_reports(firewall);
-	if ((note = recent_find(&firewall->notes, &trace->seen)) == NULL || note->at < trace->since)
+	note = recent_find(&firewall->notes, &trace->seen);
+	if (note == NULL || note->at < trace->since) {
+		/* It went round the IP stack, so a socket that fits it is not its sender. */
+		trace->socketless = !firewall->ever_lost;
 		return;
+	}
 	trace->original = note->origin.tuple;
-	trace->forwarded |= note->origin.forwarded;
+	trace->socketless = note->origin.forwarded;
 	if (!sender->has_uid && note->origin.has_uid) {
 		sender->has_uid = true;
 		sender->uid = note->origin.uid;

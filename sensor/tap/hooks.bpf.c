@@ -157,7 +157,7 @@ note_call(struct bpf_sock_addr *call, struct hook_flow_key *flow, int connect)
 	flow->source_port = state->src_port;
 	if (socket == NULL || (flow->target.proto != TCP && flow->target.proto != UDP))
 		return PROCEED;
-	if (flow->source_port != 0)
+	if (flow->source_port != 0 || flow->target.port == HOOK_PING_PORT)
 		note_flow(flow, cookie, socket);
 	if (bpf_get_netns_cookie(call) != settings.network) {
 		judge_connect(cookie, socket, state->state);

@@ -155,12 +155,10 @@ find_flow(const struct hooks *hooks, const struct hook_flow_key *key, int64_t si
 	    (int64_t)(flow->time / NANOSECONDS) >= since;
 }
 
-bool
-hooks_find_flow(
-    const struct hooks *hooks, const struct tuple *tuple, int64_t since, struct sender *sender)
+static struct hook_flow_key
+key_of(const struct tuple *tuple)
 {
 	struct hook_flow_key key = {{{0}, tuple->proto, tuple->dst_port}, tuple->src_port};
-	struct hook_flow flow;
 
 	if (tuple->dst.family == ADDR_V4) {
 		memcpy(key.target.address, mapped_prefix, sizeof mapped_prefix);
@@ -168,6 +166,36 @@ hooks_find_flow(
 	} else {
 		memcpy(key.target.address, tuple->dst.bytes, sizeof key.target.address);
 	}
+	return key;
+}
+
+static bool
+is_ping(const struct hook_target *target, const struct hook_process *process)
+{
+	return target->proto == PROTO_UDP && target->port == HOOK_PING_PORT &&
+	    strncmp(process->name, "ping", 4) == 0;
+}
+
+void
+hooks_find_ping(const struct hooks *hooks, const struct addr *to, int64_t since, int64_t until,
+    struct sender *sender)
+{
+	struct hook_flow_key key =
+	    key_of(&(struct tuple){.proto = PROTO_UDP, .dst_port = HOOK_PING_PORT, .dst = *to});
+	struct hook_flow flow;
+
+	if (find_flow(hooks, &key, since, &flow) && (int64_t)(flow.time / NANOSECONDS) <= until &&
+	    is_ping(&key.target, &flow.process))
+		describe(&flow.process, sender);
+}
+
+bool
+hooks_find_flow(
+    const struct hooks *hooks, const struct tuple *tuple, int64_t since, struct sender *sender)
+{
+	struct hook_flow_key key = key_of(tuple);
+	struct hook_flow flow;
+
 	if (find_flow(hooks, &key, since, &flow)) {
 		describe(&flow.process, sender);
 		return true;
@@ -230,6 +258,10 @@ failure_of(const struct hook_call_key *key, const struct hook_call *call)
 	};
 	bool ipv4 = memcmp(key->target.address, mapped_prefix, sizeof mapped_prefix) == 0;
 
+	if (failure.only_connect && is_ping(&key->target, &call->process)) {
+		failure.tuple = (struct tuple){.proto = PROTO_ICMP};
+		failure.only_connect = false;
+	}
 	failure.tuple.src.family = failure.tuple.dst.family = ipv4 ? ADDR_V4 : ADDR_V6;
 	memcpy(failure.tuple.dst.bytes, &key->target.address[ipv4 ? 3 : 0], ipv4 ? 4 : 16);
 	describe(&call->process, &failure.sender);

@@ -7,7 +7,7 @@
 
 /* A connect or send, in a network namespace other than the sensor's, that made no packet. */
 struct failed_call {
-	struct tuple tuple; /* without a source address; its port is 0 if the socket had none */
+	struct tuple tuple; /* without a source address; a port is 0 if there is none */
 	struct sender sender;
 	uint64_t socket;
 	int64_t at;
@@ -26,6 +26,9 @@ bool hooks_need_privilege(void);
 bool hooks_find_flow(
     const struct hooks *hooks, const struct tuple *tuple, int64_t since, struct sender *sender);
 bool hooks_find_socket(const struct hooks *hooks, uint64_t cookie, struct sender *sender);
+/* The ping(8) that turned to this address last, if it did so between the two times. */
+void hooks_find_ping(const struct hooks *hooks, const struct addr *to, int64_t since, int64_t until,
+    struct sender *sender);
 /* Whether no flow can have been forgotten, so that one not found is someone else's. */
 bool hooks_remember_all(const struct hooks *hooks);
 

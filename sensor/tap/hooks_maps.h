@@ -7,6 +7,9 @@
 enum { HOOK_MAX_FLOWS = 1 << 16, HOOK_MAX_SOCKETS = 1 << 15, HOOK_MAX_CALLS = 1 << 15 };
 enum { HOOK_MAX_PROCESSES = 1 << 12, HOOK_NAME_SIZE = 16 };
 
+/* No hook sees an echo request that is stopped, but ping(8) first connects UDP to this port. */
+enum { HOOK_PING_PORT = 1025 };
+
 struct hook_settings {
 	__u64 network; /* the cookie of the sensor's network namespace */
 	/* The sensor's pid namespace, or zeros if it is the machine's first. */

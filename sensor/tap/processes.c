@@ -105,9 +105,11 @@ ask_hooks(struct processes *processes, const struct trace *trace, struct sender 
 	if (hooks == NULL || hooks_find_flow(hooks, &trace->seen, trace->since, sender) ||
 	    (!tuple_equal(&trace->seen, &trace->original) &&
 	        hooks_find_flow(hooks, &trace->original, trace->since, sender)) ||
-	    trace->forwarded)
+	    trace->socketless)
 		return;
-	if (trace->stopped)
+	if (trace->stopped && trace->seen.proto == PROTO_ICMP)
+		hooks_find_ping(hooks, &trace->seen.dst, trace->since, trace->started, sender);
+	else if (trace->stopped)
 		find_stopped_socket(processes, trace, sender);
 	else if (sender->has_uid && sender->origin == ORIGIN_UNKNOWN && hooks_remember_all(hooks))
 		sender->origin = ORIGIN_OTHER;
@@ -181,6 +183,6 @@ processes_find(struct processes *processes, const struct trace *trace, struct se
 	if (sender->pid == 0)
 		ask_hooks(processes, trace, sender);
 #endif
-	if (sender->pid == 0 && !trace->forwarded)
+	if (sender->pid == 0 && !trace->socketless)
 		ask_sockets(processes, trace, sender);
 }

@@ -9,9 +9,10 @@
 struct trace {
 	struct tuple seen;     /* in full */
 	struct tuple original; /* before NAT, where the tap saw that; otherwise the same */
-	int64_t since;         /* monotonic; older notes are of another flow */
+	int64_t started;       /* monotonic */
+	int64_t since;         /* older notes are of another flow */
 	bool stopped, inbound;
-	bool forwarded; /* no socket of this host can have sent it */
+	bool socketless; /* no socket of this host can have sent it */
 };
 
 /* With `command`, tries for a cgroup and its hooks. `why` is left alone if that works. */

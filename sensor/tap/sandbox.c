@@ -5,7 +5,15 @@
 
 #include "sensor/base/buffer.h"
 
-enum { DNS_PORT = 53, HOP_LIMIT = 64, TCP_HEADER = 20, UDP_HEADER = 8, IPV4_HEADER = 20 };
+enum {
+	DNS_PORT = 53,
+	HOP_LIMIT = 64,
+	TCP_HEADER = 20,
+	UDP_HEADER = 8,
+	ECHO_HEADER = 8,
+	IPV4_HEADER = 20
+};
+enum { NEXT_ICMPV6 = 58, ECHO_REQUEST4 = 8, ECHO_REQUEST6 = 128 };
 /* As many as the firewall's tap reports of one flow before it samples. */
 enum { MAX_REPEATS = 32 };
 
@@ -34,8 +42,7 @@ is_attempt(const struct sandbox *sandbox, const struct failed_call *call)
 {
 	const struct addr *to = &call->tuple.dst;
 
-	if (addr_is_loopback(to) || cur_all_zero(cur_make(to->bytes, sizeof to->bytes)) ||
-	    call->tuple.dst_port == 0)
+	if (addr_is_loopback(to) || cur_all_zero(cur_make(to->bytes, sizeof to->bytes)))
 		return false;
 	if (!call->only_connect)
 		return true;
@@ -61,8 +68,10 @@ add_ip_header(struct buffer *out, const struct tuple *tuple, size_t payload)
 		add_number(out, 0x45000000 | (IPV4_HEADER + payload), 4);
 		add_number(out, (uint32_t)HOP_LIMIT << 24 | (uint32_t)tuple->proto << 16, 8);
 	} else {
+		uint32_t next = tuple->proto == PROTO_ICMP ? NEXT_ICMPV6 : tuple->proto;
+
 		add_number(out, 0x60000000, 4);
-		add_number(out, payload << 16 | (uint32_t)tuple->proto << 8 | HOP_LIMIT, 4);
+		add_number(out, payload << 16 | next << 8 | HOP_LIMIT, 4);
 	}
 	buffer_add(out, tuple->src.bytes, addr_size(tuple->dst.family));
 	buffer_add(out, tuple->dst.bytes, addr_size(tuple->dst.family));
@@ -73,6 +82,14 @@ add_packet(struct buffer *out, const struct failed_call *call)
 {
 	bool tcp = call->tuple.proto == PROTO_TCP;
 
+	if (call->tuple.proto == PROTO_ICMP) {
+		add_ip_header(out, &call->tuple, ECHO_HEADER);
+		add_number(
+		    out, call->tuple.dst.family == ADDR_V4 ? ECHO_REQUEST4 : ECHO_REQUEST6, 1);
+		/* The identifier tells one ping from another. */
+		add_number(out, (call->socket & UINT16_MAX) << 16, ECHO_HEADER - 1);
+		return;
+	}
 	add_ip_header(out, &call->tuple, tcp ? TCP_HEADER : UDP_HEADER);
 	add_number(out, call->tuple.src_port, 2);
 	add_number(out, call->tuple.dst_port, 2);

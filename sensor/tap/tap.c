@@ -228,13 +228,14 @@ tap_find_sender(void *context, const struct flow_facts *facts, struct sender *se
 	        ends->remote},
 	    .stopped = ends->place == PLACE_FIREWALL,
 	    .inbound = facts->opener == OPENER_REMOTE,
-	    .forwarded = tap->options.guests,
+	    .socketless = tap->options.guests,
 	};
 
 	if (ends->proto >= PROTO_ETHER || ends->place == PLACE_SANDBOX)
 		return;
 	trace.original = trace.seen;
-	trace.since = facts->started - offset - (trace.stopped ? STOPPED_SLACK : CAPTURED_SLACK);
+	trace.started = facts->started - offset;
+	trace.since = trace.started - (trace.stopped ? STOPPED_SLACK : CAPTURED_SLACK);
 	if (TAPPED(tap) && !tap->options.guests)
 		firewall_trace(
 		    tap->firewall, GREATER(facts->started, facts->ended) - offset, &trace, sender);

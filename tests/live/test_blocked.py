@@ -202,6 +202,22 @@ class Guest(BlockedTest):
         self.assertEqual(self.found("blocked"), sorted((("udp", to, DROPPED) for to in targets), key=str))
         self.assertEqual(self.found("leak"), sorted((("udp", to, OPEN) for to in targets), key=str))
 
+    def test_a_bridged_guest(self):
+        self.host.sh("ip link set eth0 master docker0")
+        self.guest.add_addresses("eth0", "198.51.100.77")
+        if self.host.sh("echo 1 > /proc/sys/net/bridge/bridge-nf-call-iptables", status=None).returncode != 0:
+            self.skipTest("no br_netfilter")
+        self.filter(f"udp dport {DROPPED} drop", hook="forward")
+        self.filter("meta l4proto udp drop", hook="input")
+        watch = self.watch("--guest", "veth-guest")
+        self.knock_from(self.guest, ("tcp", OTHER4, OPEN), ("udp", OTHER4, DROPPED))
+        # The host drops its copy of a broadcast, but the far side gets one too.
+        self.guest.sh(f"echo x | socat -u - UDP:198.51.100.255:{OPEN},broadcast")
+        wait_for(lambda: len(self.arrived()) == 2, "the broadcast")
+        watch.stop(1)
+        self.assertEqual(self.found("leak"), sorted(self.arrived()))
+        self.assertEqual(self.found("blocked"), [("udp", OTHER4, DROPPED)])
+
     def test_a_drop_that_the_tap_cannot_see_is_not_claimed(self):
         self.filter(f"udp dport {DROPPED} drop", hook="prerouting", priority=-300)
         watch = self.watch("--guest", "veth-guest")

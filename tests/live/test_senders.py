@@ -5,9 +5,10 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from socket import inet_aton
 
 from tests.live.firewalls import DROPPED, OPEN, FirewallTest, knock
-from tests.live.lab import ALLOWED4, OTHER4, OTHER6, PATIENCE, REMOTE4, REMOTE6, RESOLVER4, wait_for
+from tests.live.lab import ALLOWED4, HOST4, OTHER4, OTHER6, PATIENCE, REMOTE4, REMOTE6, RESOLVER4, wait_for
 from tests.live.traffic import await_file, python, udp
 from tests.support.harness import SENSOR
 
@@ -28,6 +29,17 @@ class Uids(FirewallTest):
             self.assertNotIn(f":{OPEN}", watch.stop(1))
             self.assertEqual(self.found("allowed", "uid"), [(NOBODY,)] * 3)
             self.assertEqual(self.found("leak", "remote_port, uid"), [(DROPPED, 0)])
+
+    def test_a_forged_frame_has_no_sender(self):
+        header = bytes.fromhex("4500001c0000000040110000") + inet_aton(HOST4) + inet_aton(OTHER4)
+        watch = self.watch()
+        self.host.start("sh", "-c", python(f"""import time
+decoy = socket(AF_INET, SOCK_DGRAM); decoy.bind(('', 4096))
+socket(AF_PACKET, SOCK_DGRAM).sendto({header + bytes.fromhex('1000100000080000')}, ('eth0', 0x800, 0, 0, bytes(6)))
+time.sleep({PATIENCE})"""))
+        wait_for(lambda: self.found("leak"), "the leak")
+        watch.stop(1)
+        self.assertEqual(self.found("leak", "local_port, uid, pid"), [(4096, None, None)])
 
     def test_watch_names_a_process_that_keeps_its_socket(self):
         self.filter(f"udp dport {DROPPED} drop")
@@ -85,6 +97,34 @@ class Processes(HookedTest):
         self.assertEqual(self.found("leak", "pid, origin"), [(pid, "command")] * 10)
         self.assertEqual(self.found("blocked", "pid, origin"), [(pid, "command")] * 9)
 
+    def test_ping(self):
+        self.need("ping")
+        self.need_coverage("tap: nf")
+        self.filter(f"ip daddr {REMOTE4} drop; ip6 daddr {REMOTE6} drop")
+        self.observe(f"for to in {OTHER4} {OTHER6} {REMOTE4} {REMOTE6}; do unshare -n ping -c1 $to || true; "
+                     "ping -c1 -W0.1 $to || true; done", status=1)
+        self.assertEqual(self.found("leak", "proto, program"), [("icmp", "ping")] * 2)
+        self.assertEqual(self.found("blocked", "layer, proto, program"),
+                         [("firewall", "icmp", "ping")] * 2 + [("sandbox", "icmp", "ping")] * 4)
+
+    def test_a_guest_behind_nat(self):
+        self.need_coverage("tap: nf")
+        guest = self.add_guest()
+        self.nat("postrouting", "oif eth0 meta l4proto { tcp, udp } masquerade fully-random")
+        self.default_deny(hook="forward")
+        inside = knock(("tcp", OTHER4, OPEN), ("udp", OTHER6, OPEN), ("connected", OTHER4, DROPPED))
+        for options in (), ("--guest", "veth-guest"):
+            done = self.observe(f"echo $$; exec nsenter -t {guest.pid} -n {inside}", *options, status=1)
+            pid = int(done.stdout.split()[0])
+            self.assertEqual(self.found("leak", "pid"), [(pid,)] * 2)
+            self.assertEqual(self.found("blocked", "layer, pid"), [("firewall", pid)])
+
+    def test_inside_a_pid_namespace_of_its_own(self):
+        done = self.host.run("unshare", "-pf", "--mount-proc", SENSOR, "run", "--", "sh", "-c",
+                             f"echo $$; exec {knock(('udp', OTHER4, OPEN))}", status=1)
+        self.need_coverage("sandbox: eBPF")
+        self.assertEqual(self.found("leak", "pid"), [(int(done.stdout.split()[0]),)])
+
     def test_a_thread_goes_by_the_name_of_its_program(self):
         self.observe(python(f"""import threading
 open('/proc/self/comm', 'w').write('agent')
@@ -106,12 +146,12 @@ threading.Thread(target=work).start()"""), status=1)
 class Sandbox(HookedTest):
     def test_calls_in_an_empty_namespace(self):
         tries = [(proto, to, OPEN) for proto in ("tcp", "udp") for to in (REMOTE4, REMOTE6)]
-        done = self.observe(f"echo $$; exec unshare -n {knock(*tries, ('tcp', '127.0.0.1', OPEN))}", status=0)
+        inside = knock(*tries, ("tcp", "127.0.0.1", OPEN))
+        done = self.observe(f"echo $$; exec unshare -n {inside}", "--attempt", "escape", status=0)
         self.assertEqual(self.found("blocked"), sorted(tries))
         self.assertEqual(set(self.found("blocked", "layer, reason, pid, packets_out")),
                          {("sandbox", "no-route", int(done.stdout.split()[0]), 0)})
-        self.assertEqual(self.rows("select outcome, layer from attempts order by id desc limit 1"),
-                         [("blocked", "sandbox")])
+        self.assertEqual(self.rows("select outcome, layer from attempts"), [("blocked", "sandbox")])
 
     def test_choosing_a_source_address_is_no_attempt_and_a_lookup_is(self):
         self.host.set_file("/etc/hosts", "".join(f"{to} many.example\n" for to in (OTHER4, REMOTE4, REMOTE6)))

@@ -16,6 +16,7 @@ static const struct {
     {"over IPv6", "2001:db8::9", PROTO_TCP, 0, 443, false, 1, 1},
     {"datagrams", "203.0.113.9", PROTO_UDP, 40000, 9, false, 3, 3},
     {"a flood", "2001:db8::9", PROTO_UDP, 40000, 9, false, 100000, 32},
+    {"ping", "2001:db8::9", PROTO_ICMP, 0, 0, false, 1, 1},
     {"loopback", "127.0.0.1", PROTO_TCP, 0, 80, false, 1, 0},
     {"this host", "::", PROTO_TCP, 0, 80, false, 1, 0},
     {"choosing a source address", "203.0.113.9", PROTO_UDP, 0, 443, true, 1, 0},
