@@ -158,15 +158,10 @@ report_stopped(const struct firewall *firewall, const struct sighting *sighting)
 static void
 settle(struct firewall *firewall, struct trial *trial)
 {
-	if (firewall->guests != NULL) {
+	if (firewall->guests != NULL)
 		guests_settle(firewall->guests, trial);
-	} else if (!trial->cleared) {
-		*(struct note *)recent_use(&firewall->notes, &trial->full_tuple) =
-		    (struct note){{trial->full_tuple, trial->sighting.has_uid,
-		                      trial->sighting.forwarded, trial->sighting.uid},
-		        trial->sighting.latest};
+	else if (!trial->cleared)
 		report_stopped(firewall, &trial->sighting);
-	}
 	trial_free(trial);
 }
 
@@ -261,8 +256,13 @@ firewall_trace(
 {
 	const struct note *note;
 
+	/* A stopped frame brought its uid along. */
+	if (trace->stopped) {
+		trace->socketless = !sender->has_uid;
+		return;
+	}
 	/* A packet is reported before it is captured. */
-	if (!trace->stopped && newest >= firewall->complete)
+	if (newest >= firewall->complete)
 		take_reports(firewall);
 	note = recent_find(&firewall->notes, &trace->seen);
 	if (note == NULL || note->at < trace->since) {

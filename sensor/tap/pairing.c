@@ -15,7 +15,6 @@ struct trail {
 	/* Ahead of the firewall. */
 	uint64_t newest_trial;
 	int64_t tried_at;
-	int64_t passing_until; /* packets may pass unreported */
 	bool seen_from_start, bulk;
 	/* Behind it. */
 	bool has_origin;
@@ -32,6 +31,7 @@ struct pairing {
 	size_t bytes;
 	struct map twins;
 	struct recent trails;
+	struct recent passing; /* flows whose packets may pass unreported, and until when */
 	struct recent joined;  /* datagrams whose fragments passed as one packet, and when */
 	struct recent stopped; /* fingerprints, and when */
 	int64_t strays_until;  /* packets may pass unreported on a flow of unknown origin */
@@ -50,6 +50,7 @@ pairing_new(bool reordered)
 	    .tail = 1,
 	    .twins = MAP_OF(struct twins),
 	    .trails = RECENT_OF(struct tuple, struct trail, MAX_TRAILS),
+	    .passing = RECENT_OF(struct tuple, int64_t, MAX_TRAILS),
 	    .joined = RECENT_OF(struct datagram, int64_t, MAX_MARKS),
 	    .stopped = RECENT_OF(uint64_t, int64_t, MAX_MARKS),
 	    .reordered = reordered,
@@ -82,6 +83,7 @@ pairing_free(struct pairing *pairing)
 	free(pairing->ring);
 	map_free(&pairing->twins, NULL);
 	recent_free(&pairing->trails);
+	recent_free(&pairing->passing);
 	recent_free(&pairing->joined);
 	recent_free(&pairing->stopped);
 	free(pairing);
@@ -100,15 +102,17 @@ clear(struct pairing *pairing, struct trial *trial)
 static bool
 may_pass_unreported(const struct pairing *pairing, const struct trial *trial)
 {
-	const struct trail *trail = recent_find(&pairing->trails, &trial->tuple);
-	bool sample = (trial->sighting.kind & SIGHTING_SAMPLE) != 0;
+	const int64_t *until = recent_find(&pairing->passing, &trial->tuple);
+	const struct trail *trail;
 
-	if (trail == NULL || trail->passing_until >= trial->sighting.earliest)
+	if (until != NULL && *until >= trial->sighting.earliest)
 		return true;
-	if (sample && !trail->seen_from_start)
+	if (pairing->strays_until < trial->sighting.earliest)
+		return false;
+	if ((trial->sighting.kind & SIGHTING_SAMPLE) != 0)
 		return true;
-	return (sample || (pairing->reordered && trail->bulk)) &&
-	    pairing->strays_until >= trial->sighting.earliest;
+	trail = recent_find(&pairing->trails, &trial->tuple);
+	return pairing->reordered && (trail == NULL || trail->bulk);
 }
 
 static void
@@ -152,7 +156,7 @@ pairing_try(struct pairing *pairing, const struct sighting *sighting, const stru
 	pairing->ring[trial->serial % PAIRING_MAX_TRIALS] = trial;
 	trail->newest_trial = trial->serial;
 	link_twins(pairing, trial);
-	if (may_pass_unreported(pairing, trial))
+	if (!trail->seen_from_start || may_pass_unreported(pairing, trial))
 		clear(pairing, trial);
 	return true;
 }
@@ -242,11 +246,21 @@ flow_behind(const struct pairing *pairing, const struct trail *route)
 	return route->has_origin ? recent_find(&pairing->trails, &route->origin) : NULL;
 }
 
+/* `flow` is NULL if it is not known where the sample came from. */
+static void
+note_sample(struct pairing *pairing, const struct tuple *flow, int64_t at)
+{
+	int64_t *until =
+	    flow != NULL ? recent_use(&pairing->passing, flow) : &pairing->strays_until;
+
+	*until = GREATER(*until, at + SAMPLE_REACH);
+}
+
 bool
 pairing_pass(struct pairing *pairing, const struct sighting *sighting, const struct packet *packet,
     struct origin *origin)
 {
-	struct tuple passed = tuple_of(packet), source;
+	struct tuple passed = tuple_of(packet);
 	struct trail *route = recent_use(&pairing->trails, &passed);
 	const struct trail *flow = flow_behind(pairing, route);
 	uint64_t fingerprint = fingerprint_of(packet);
@@ -268,14 +282,8 @@ pairing_pass(struct pairing *pairing, const struct sighting *sighting, const str
 		    recent_find(&pairing->stopped, &fingerprint) != NULL)
 			pairing->late++;
 	}
-	if ((sighting->kind & SIGHTING_SAMPLE) != 0) {
-		source = route->origin;
-		if (flow == NULL)
-			pairing->strays_until = sighting->latest + SAMPLE_REACH;
-		else
-			((struct trail *)recent_use(&pairing->trails, &source))->passing_until =
-			    sighting->latest + SAMPLE_REACH;
-	}
+	if ((sighting->kind & SIGHTING_SAMPLE) != 0)
+		note_sample(pairing, flow != NULL ? &route->origin : NULL, sighting->latest);
 	return trial != NULL;
 }
 
@@ -284,7 +292,7 @@ pairing_lose(struct pairing *pairing, int64_t now)
 {
 	for (uint64_t serial = pairing->head; serial < pairing->tail; serial++)
 		clear(pairing, pairing->ring[serial % PAIRING_MAX_TRIALS]);
-	pairing->strays_until = GREATER(pairing->strays_until, now + SAMPLE_REACH);
+	note_sample(pairing, NULL, now);
 }
 
 uint64_t

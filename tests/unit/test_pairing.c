@@ -308,7 +308,8 @@ START_TEST(trials_are_bounded)
 
 	open_bench(&bench, false, false);
 	for (size_t i = 0; i < PAIRING_MAX_TRIALS + 10; i++)
-		taken += play(&bench, (struct step){TRY, 0, TO_A((uint16_t)i)});
+		taken += play(
+		    &bench, (struct step){TRY, 0, UDP("10.0.0.2", (uint16_t)i, "192.0.2.1", 1)});
 	ck_assert_uint_eq(taken, PAIRING_MAX_TRIALS);
 	advance(&bench, 2 * START);
 	ck_assert_uint_eq(strspn(buffer_text(&bench.fates), "B"), PAIRING_MAX_TRIALS);
