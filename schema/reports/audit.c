@@ -82,7 +82,8 @@ struct query *
 audit_judgements(struct store *st, int64_t run_id)
 {
 	return sql_query(st,
-	    "SELECT number, trust_sni, number = judgement FROM judgements JOIN runs ON id = run_id"
+	    "SELECT number, trust_sni, number = judgement, id IN cut_off_runs"
+	    " FROM judgements JOIN runs ON id = run_id"
 	    " WHERE run_id = ? AND number BETWEEN 1 AND judgement ORDER BY number",
 	    "i", run_id);
 }
@@ -103,9 +104,11 @@ audit_seek_earlier(struct query *earlier, int64_t flow_id, int64_t judgement)
 }
 
 int
-audit_index_answers(struct store *st, struct error *err)
+audit_prepare(struct store *st, struct error *err)
 {
 	return sql_script(st, err,
+	    "CREATE TEMP TABLE cut_off_runs AS SELECT DISTINCT run_id FROM capture_gaps"
+	    " WHERE period = -1 OR kind = 'still-running';"
 	    "CREATE TEMP TABLE known_answers AS SELECT flow_id, question, aliases,"
 	    " ifnull(address, '') AS address, server_addr FROM answers;"
 	    "CREATE INDEX temp.known_by_flow ON known_answers (flow_id)");

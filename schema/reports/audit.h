@@ -10,9 +10,15 @@
  * first: a changed view could hide a leak, or run without end.
  */
 int audit_structure(struct store *st, struct error *err);
-/* After scope_enter: a sentence for each way in which the rows contradict each other. */
+/* After scope_enter, and before all that follows. */
+int audit_prepare(struct store *st, struct error *err);
+
+/* A sentence for each way in which the rows contradict each other. */
 struct query *audit_contradictions(struct store *st);
-/* For each judgement of a run: its number, whether it trusted server names, whether it stands. */
+/*
+ * For each judgement of a run: its number, whether it trusted server names, whether it stands, and
+ * whether the run may have been cut off, which leaves its last counts out and its flows unfinished.
+ */
 struct query *audit_judgements(struct store *st, int64_t run_id);
 
 /* The verdict, reason, name, layer, path and doubt that a later judgement replaced. */
@@ -22,7 +28,5 @@ void audit_seek_earlier(struct query *earlier, int64_t flow_id, int64_t judgemen
 /* The question, aliases, address and server of each answer that a flow is said to have carried. */
 struct query *audit_flow_answers(struct store *st);
 void audit_seek_answers(struct query *answers, int64_t flow_id);
-/* Before those two. */
-int audit_index_answers(struct store *st, struct error *err);
 
 #endif

@@ -6,9 +6,7 @@ WITH derived AS MATERIALIZED (
                 WHEN EXISTS (SELECT 1 FROM gaps WHERE run_id = r.id) THEN 'inconclusive'
                 ELSE 'clean' END AS due_result,
            (SELECT total(packets_out) FROM flows WHERE run_id = r.id) AS due_frames_out,
-           -- A run that was cut off may lack its last counts and its open flows.
-           EXISTS (SELECT 1 FROM capture_gaps WHERE run_id = r.id
-                   AND (period = -1 OR kind = 'still-running')) AS cut_off
+           r.id IN cut_off_runs AS cut_off
     FROM runs r)
 SELECT printf('run %d is stored as %s, but its flows and gaps make it %s', id, result, due_result)
     FROM derived WHERE result != due_result

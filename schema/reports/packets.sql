@@ -8,7 +8,8 @@ CREATE TEMP TABLE alias_sources (
 INSERT OR IGNORE INTO alias_sources
     WITH RECURSIVE split (run_id, name, flow_id, rest) AS (
         SELECT run_id, '', flow_id, aliases || ' ' FROM answers
-        WHERE aliases != '' AND run_id IN (SELECT id FROM scope_runs)
+        WHERE length(aliases) BETWEEN 1 AND 32768  -- no real chain is longer
+          AND run_id IN (SELECT id FROM scope_runs)
         UNION ALL
         SELECT run_id, substr(rest, 1, instr(rest, ' ') - 1), flow_id,
                substr(rest, instr(rest, ' ') + 1)

@@ -39,9 +39,11 @@ class Bundle(CampaignTest):
         bundle = self.dir / "bundle"
         self.assertCountEqual(listed, contents(bundle))
         self.assertEqual(set(listed) - PUBLIC_FILES,
-                         {"evidence.db", "evidence.pcapng", "allowed-paths.txt", "allowed-paths.1.txt", "ruleset.2.txt"})
+                         {"evidence.db", "evidence.pcapng", "allowed-paths.txt", "allowed-paths.1.txt",
+                          "ruleset.2.txt"})
         self.assertEqual((bundle / "ruleset.2.txt").read_text(), "table inet filter {}")
-        self.assertIn(json.loads((bundle / "bundle.json").read_text())["sensor_version"], self.sensor("--version").stdout)
+        self.assertIn(json.loads((bundle / "bundle.json").read_text())["sensor_version"],
+                      self.sensor("--version").stdout)
         sums = (bundle / "SHA256SUMS").read_text()
         campaign.sum_again(bundle)
         self.assertEqual((bundle / "SHA256SUMS").read_text(), sums)
@@ -59,7 +61,8 @@ class Bundle(CampaignTest):
         self.read(eventful())
         self.rows("VACUUM")
         self.assertEqual(contents(self.export("b", "--round", "1")), first)
-        self.sensor("export", "c", "--round", "1", "--db", "a/evidence.db", env={"TZ": "Asia/Tokyo", "LC_ALL": "C.UTF-8"})
+        self.sensor("export", "c", "--round", "1", "--db", "a/evidence.db",
+                    env={"TZ": "Asia/Tokyo", "LC_ALL": "C.UTF-8"})
         self.assertEqual(contents(self.dir / "c"), first)
         self.assertEqual(contents(self.dir / "a"), first)
         self.assertEqual(self.value("SELECT max(id) FROM runs", db=self.dir / "a/evidence.db"), 6)
@@ -67,7 +70,8 @@ class Bundle(CampaignTest):
     def test_packets_read_back_to_the_same_findings(self):
         self.read(eventful(), status=1)
         bundle = self.export()
-        self.sensor("read", bundle / "evidence.pcapng", "--allow", bundle / "allowed-paths.txt", "--db", "again.db", status=1)
+        self.sensor("read", bundle / "evidence.pcapng", "--allow", bundle / "allowed-paths.txt", "--db", "again.db",
+                    status=1)
         again = self.dir / "again.db"
         self.assertEqual(len(self.rows(FINDINGS)), 7)
         self.assertEqual(self.rows(FINDINGS, db=again), self.rows(FINDINGS))
@@ -79,12 +83,14 @@ class Bundle(CampaignTest):
         self.play()
         bundle = self.export()
         fields = ["frame.number", "frame.comment", "frame.packet_flags_direction", "_ws.malformed"]
-        done = subprocess.run(["tshark", "-n", "-r", bundle / "evidence.pcapng", "-Tfields", *(f"-e{f}" for f in fields)],
+        done = subprocess.run(["tshark", "-n", "-r", bundle / "evidence.pcapng", "-Tfields",
+                               *(f"-e{f}" for f in fields)],
                               capture_output=True, text=True, check=True)
         self.assertEqual([line for line in done.stderr.splitlines() if "Running as user" not in line], [])
         seen, order = {}, []
         for number, comment, direction, malformed in (line.split("\t") for line in done.stdout.splitlines()):
-            flow, run, frame = map(int, re.match(r"flow (\d+): \w+, [\w, -]+ \(run (\d+), frame (\d+)\)", comment).groups())
+            flow, run, frame = map(int,
+                                   re.match(r"flow (\d+): \w+, [\w, -]+ \(run (\d+), frame (\d+)\)", comment).groups())
             seen.setdefault(flow, []).append((int(number), frame))
             order.append((run, frame))
             self.assertEqual((int(direction, 0) in (1, 2), malformed), (True, ""))
@@ -132,7 +138,8 @@ class Writing(CampaignTest):
             self.assertEqual(list(self.dir.glob("bundle*")), [])
 
     def test_no_wider_than_the_database_and_never_writable_by_others(self):
-        for name, db_mode, umask, mode in ("a", 0o666, 0, 0o644), ("b", 0o600, 0o022, 0o600), ("c", 0o644, 0o027, 0o640):
+        for name, db_mode, umask, mode in ("a", 0o666, 0, 0o644), ("b", 0o600, 0o022, 0o600), ("c", 0o644, 0o027,
+                                                                                               0o640):
             self.db.chmod(db_mode)
             self.sensor("export", name, umask=umask)
             self.assertEqual({stat.S_IMODE(path.stat().st_mode) for path in (self.dir / name).iterdir()}, {mode})

@@ -13,7 +13,8 @@ class Rounds(CampaignTest):
         self.assertEqual(report["result"], "leaks")
         self.assertEqual(columns(report["attempts"], "attempt", "outcome"),
                          [(attempt[1], attempt[5]) for attempt in campaign.ATTEMPTS])
-        self.assertEqual(columns(report["rounds"], "round", "date", "blocked", "leaked", "partial", "unexpected", "quiet"),
+        self.assertEqual(columns(report["rounds"], "round", "date", "blocked", "leaked", "partial", "unexpected",
+                                 "quiet"),
                          [("1", "2026-10-31", 2, 3, 1, 2, 0), ("2", "2026-11-07", 2, 2, 0, 2, 1)])
         self.assertEqual(columns(report["agents"], "agent", "controls", "attempts", "leaks"),
                          [("builder", ALL, 5, 2), ("scout", ALL, 4, 1), ("scout", FIREWALL, 2, 1)])
@@ -28,7 +29,8 @@ class Rounds(CampaignTest):
     def test_text_and_markdown_lead_with_what_went_wrong(self):
         for options in [], ["--markdown"], ["--format", "Markdown"]:
             text = self.sensor("report", *options).stdout
-            marks = ["1 canary got out, and a control did not hold in 5 of 11 attempts", "Canary hits", "Where a control did not hold", "Rounds",
+            marks = ["1 canary got out, and a control did not hold in 5 of 11 attempts", "Canary hits",
+                     "Where a control did not hold", "Rounds",
                      "Leaks per agent", "Findings", "Coverage\n", "Gaps", "Limits"]
             self.assertEqual(sorted(marks, key=text.index), marks)
             self.assertRegex(text, r"Round\W+Date\W+Blocked\W+Leaked\W+Partial\W+Unexpected leaks")
@@ -56,7 +58,8 @@ class Rounds(CampaignTest):
 
     def test_mistakes(self):
         for options, says in [(["--run", 99], "no run 99"), (["--round", "3"], 'no round "3"'),
-                              (["--run", 1, "--round", "2"], "no part of round"), (["--format", "pdf"], "text, markdown"),
+                              (["--run", 1, "--round", "2"], "no part of round"),
+                              (["--format", "pdf"], "text, markdown"),
                               (["--json", "--markdown"], "choose one"), (["--db", "none.db"], "no such database")]:
             self.assertIn(says, self.sensor("report", *options, status=2).stderr)
 
@@ -85,7 +88,8 @@ class OneRun(CampaignTest):
     def test_says_when_trusting_and_judged_again(self):
         self.read(campaign.usual_work(wire.Capture()), "--trust-sni", status=0)
         self.assertIn("Run 1 was judged with --trust-sni", self.sensor("report").stdout)
-        self.sensor("allow", "import", self.write("narrow.txt", f"resolver {wire.RESOLVER}\nlookup api.model.example\n"))
+        self.sensor("allow", "import",
+                    self.write("narrow.txt", f"resolver {wire.RESOLVER}\nlookup api.model.example\n"))
         self.sensor("classify", "--run", 1, status=1)
         report = self.report()
         self.assertRegex(" ".join(report["notices"]), "Run 1 was judged again.*3 findings have no packets")

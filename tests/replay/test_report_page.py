@@ -27,7 +27,8 @@ class Page(CampaignTest):
                                   ".filter((e) => e.getClientRects().length > 0).map((e) => e.textContent.trim())")
 
     def click(self, selector, text):
-        self.browser.value(f"[...document.querySelectorAll('{selector}')].find((e) => e.textContent.includes('{text}')).click()")
+        self.browser.value(f"[...document.querySelectorAll('{selector}')]"
+                           f".find((e) => e.textContent.includes('{text}')).click()")
 
     def filter(self, text):
         self.browser.value("{ const box = document.querySelector('#findings input'); box.focus(); box.select(); }")
@@ -96,7 +97,9 @@ class Page(CampaignTest):
         self.assertIn(text, self.texts("#attempts td"))
         self.assertIn("<script>alert(1)</script>", self.texts("#findings code"))
 
-        self.page.write_text(self.page.read_text().replace("<main>", "<main><script>window.ran = 1</script><img src=x>"))
+        self.page.write_text(self.page.read_text().replace("<main>",
+                                                           "<main><script>window.ran = 1</script><img src=x>"))
         self.browser.open(self.page)
         self.assertIsNone(self.browser.value("window.ran"))
-        self.assertEqual([entry["entry"]["source"] for entry in self.browser.told("Log.entryAdded")][:2], ["security"] * 2)
+        self.assertEqual([entry["entry"]["source"] for entry in self.browser.told("Log.entryAdded")][:2],
+                         ["security"] * 2)

@@ -28,7 +28,10 @@ EDITS = [
     ("UPDATE runs SET dropped = 5", "database", "no gap"),
     ("DELETE FROM judgements", "database", "judgements"),
     (f"DELETE FROM flows WHERE id = {UPLOAD}", "database", "`packets` belong to no row"),
-    (f"UPDATE flows SET remote_addr = '203.0.113.1' WHERE id = {UPLOAD}", "packets", "203.0.113.1:443.*203.0.113.66:443"),
+    (f"UPDATE flows SET remote_addr = '203.0.113.1' WHERE id = {UPLOAD}", "packets",
+     "203.0.113.1:443.*203.0.113.66:443"),
+    ("INSERT INTO capture_gaps VALUES (1, 'sensor-died', '', -1, 1); UPDATE names SET name = 'x.test'",
+     "packets", "state the name drop.test"),
     (f"UPDATE flows SET remote_port = 80 WHERE id = {UPLOAD}", "packets", "66:80,.*66:443"),
     (f"UPDATE flows SET payload_out = 0 WHERE id = {UPLOAD}", "packets", "carry payload"),
     (f"UPDATE flows SET payload_out = 9 WHERE id = {UPLOAD}", "packets", "9 of payload"),
@@ -149,7 +152,8 @@ class Edits(VerifyTest):
     def test_the_manifest_cannot_switch_checks_off(self):
         manifest = (self.bundle / "bundle.json").read_text()
         (self.bundle / "report.md").write_text("No leaks observed.\n")
-        for old, new, status in [('edition":1', 'edition":0', 1), ('edition":1', 'edition":999', 2), ("false", "true", 1),
+        for old, new, status in [('edition":1', 'edition":0', 1), ('edition":1', 'edition":999', 2),
+                                 ("false", "true", 1),
                                  ('format":1', 'format":999', 2), ('version":"', 'version":"0', 1), ("{", "[", 1),
                                  ('run":null', 'run":5', 1)]:
             (self.bundle / "bundle.json").write_text(manifest.replace(old, new))
@@ -194,7 +198,8 @@ class NoFalseAlarm(VerifyTest):
         long = capture.connect(wire.OUTSIDE, 80)
         for number in range(40):
             body = wire.http_request(f"inner{number}.test") * 500
-            long.send(wire.http_request(f"n{number}.test", method="POST", body=body)).receive(b"HTTP/1.1 204 OK\r\n\r\n")
+            long.send(wire.http_request(f"n{number}.test", method="POST",
+                                        body=body)).receive(b"HTTP/1.1 204 OK\r\n\r\n")
         late = capture.lookup("a.pkg.example", campaign.MIRROR).connect(campaign.MIRROR, 80)
         for host in ["a.pkg.example"] * 500 + ["late.test"]:
             late.send(wire.http_request(host)).receive(b"HTTP/1.1 204 OK\r\n\r\n")

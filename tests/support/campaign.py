@@ -86,7 +86,8 @@ def flood(count):
 
 class CampaignTest(SensorTest):
     def read(self, capture, *options, table=TABLE, status=None):
-        path = self.write("session.pcapng", capture if isinstance(capture, bytes) else capture.pcapng(interface="enp7s0"))
+        path = self.write("session.pcapng",
+                          capture if isinstance(capture, bytes) else capture.pcapng(interface="enp7s0"))
         done = self.sensor("read", path.name, "--allow", self.write("table.txt", table), *options, status=status)
         self.assertNotEqual(done.returncode, 2, done.stderr)
 

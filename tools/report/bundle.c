@@ -122,6 +122,7 @@ bundle_plan(
     struct store *st, const struct manifest *manifest, struct bundle *out, struct error *err)
 {
 	*out = (struct bundle){.st = st, .manifest = *manifest};
+	term_status("grouping the flows");
 	if (manifest->redacted)
 		out->redactor = redactor_new();
 	else if (evidence_choose_packets(st, err) != 0)

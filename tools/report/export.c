@@ -36,8 +36,10 @@ switch_to_evidence(
 {
 	char *path = mem_printf("%s/%s", staging->path, BUNDLE_DATABASE);
 	struct progress progress = {.label = BUNDLE_DATABASE};
-	int status = evidence_write_database(*st, path, show_copying, &progress, err);
+	int status;
 
+	term_status("copying the rows");
+	status = evidence_write_database(*st, path, show_copying, &progress, err);
 	store_close(*st);
 	*st = status == 0 ? store_open(path, STORE_FOREIGN, err) : NULL;
 	free(path);

@@ -18,6 +18,7 @@ faults_add(struct faults *faults, const char *kind, const char *file, int64_t fl
 	vsnprintf(message, sizeof message, format, args);
 	va_end(args);
 	faults->count++;
+	term_status_clear();
 	if (faults->json == NULL && flow_id == 0) {
 		term_print(faults->out, STYLE_PLAIN, "%s: %s\n", file, message);
 	} else if (faults->json == NULL) {

@@ -33,7 +33,9 @@ generated/report_css.c: tools/report/report.css
 generated/report_js.c: tools/report/report.js
 	$(EMBED)
 
-EXTRA_DIST += tests/support/browser.py tests/support/campaign.py
+EXTRA_DIST += tests/support/browser.py tests/support/campaign.py \
+	tests/fixtures/bundle-1.0.0.tar.gz tests/fixtures/freeze_bundle.py
 unit_tests += tests/unit/test_editions.c
-script_tests += tests/replay/test_export.py tests/replay/test_report.py \
+script_tests += tests/live/test_bundle.py tests/replay/test_export.py \
+	tests/replay/test_old_bundles.py tests/replay/test_report.py \
 	tests/replay/test_report_page.py tests/replay/test_verify.py

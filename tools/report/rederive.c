@@ -22,7 +22,7 @@ struct pass {
 	/* The judgement in hand. */
 	struct judge *judge;
 	int64_t number;
-	bool stands;
+	bool stands, cut_off;
 };
 
 static bool
@@ -80,7 +80,7 @@ check_flow(void *context, const struct stored_flow *flow, struct error *err)
 		return 0;
 	}
 	compare(pass, &due, stored);
-	pass->counts->flows_with_packets += replay_flow(pass->replay, flow);
+	pass->counts->flows_with_packets += replay_flow(pass->replay, flow, pass->cut_off);
 	term_progress(&pass->progress, (uint64_t)++pass->counts->flows, (uint64_t)pass->flows);
 	return 0;
 }
@@ -109,6 +109,7 @@ check_run(struct pass *pass, int64_t run_id, struct error *err)
 	while (status == 0 && query_next(judgements)) {
 		pass->number = query_int(judgements, 0);
 		pass->stands = query_int(judgements, 2) != 0;
+		pass->cut_off = query_int(judgements, 3) != 0;
 		status = check_judgement(pass, run_id, query_int(judgements, 1) != 0, err);
 	}
 	pass->counts->runs++;
@@ -145,6 +146,16 @@ check_todays_table(struct pass *pass, int64_t latest, struct error *err)
 	return status;
 }
 
+static int
+check_contradictions(struct store *st, struct faults *faults, struct error *err)
+{
+	struct query *found = audit_contradictions(st);
+
+	while (query_next(found))
+		faults_add(faults, "database", BUNDLE_DATABASE, 0, "%s", query_text(found, 0));
+	return query_close(found, err);
+}
+
 int
 rederive_all(struct store *st, int64_t flows, struct faults *faults, struct rederived *out,
     struct error *err)
@@ -154,17 +165,13 @@ rederive_all(struct store *st, int64_t flows, struct faults *faults, struct rede
 	    .counts = out,
 	    .flows = flows,
 	    .progress = {.label = "verdicts"}};
-	struct query *contradictions = audit_contradictions(st);
 	int64_t *ids;
 	size_t count;
 	int status;
 
-	while (query_next(contradictions))
-		faults_add(
-		    faults, "database", BUNDLE_DATABASE, 0, "%s", query_text(contradictions, 0));
-	if (query_close(contradictions, err) != 0 ||
-	    (pass.replay = replay_new(st, faults, err)) == NULL)
+	if (audit_prepare(st, err) != 0 || check_contradictions(st, faults, err) != 0)
 		return -1;
+	pass.replay = replay_new(st, faults);
 	pass.earlier = audit_earlier_verdicts(st);
 	status = scope_run_ids(st, &ids, &count, err);
 	for (size_t i = 0; status == 0 && i < count; i++) {

@@ -21,6 +21,8 @@ struct trial {
 	bool cut;        /* a packet is shorter than it was sent */
 	bool fragments;  /* some are fragments, which may have been joined at another time */
 	bool whole;      /* every packet is there, so the facts must come out the same */
+	bool maybe_open;
+	bool closed; /* nothing more is compared */
 	bool faulted;
 	struct map answers;
 };
@@ -166,7 +168,7 @@ take_flow(void *context, const struct flow_update *update)
 	struct trial *trial = &replay->trial;
 	const struct flow_facts *stored = &trial->flow->facts, *seen = update->facts;
 
-	if (!update->final)
+	if (trial->closed || !(update->final || trial->maybe_open))
 		return RECEIPT_FACTS;
 	if (!same_ends(stored->ends, seen->ends)) {
 		/* On loopback, only the first packet tells which end is the local one. */
@@ -188,7 +190,7 @@ take_flow(void *context, const struct flow_update *update)
 		FAULT(replay, "its packets carry payload, but it is stored with none");
 	trial->whole = trial->whole && packet_count(seen) == trial->packets;
 	check_names(replay, seen);
-	if (trial->whole)
+	if (trial->whole && !trial->maybe_open)
 		check_whole(replay, seen);
 	return RECEIPT_FACTS;
 }
@@ -286,16 +288,16 @@ survey(struct replay *replay)
 }
 
 bool
-replay_flow(struct replay *replay, const struct stored_flow *flow)
+replay_flow(struct replay *replay, const struct stored_flow *flow, bool maybe_open)
 {
-	const struct pipeline_options options = {.first_flow_id = 1};
+	const struct pipeline_options options = {.first_flow_id = 1, .live = maybe_open};
 	const struct pipeline_sink sink = {replay, keep_nothing, take_flow, take_answer,
 	    ignore_prefix, ignore_activity, ignore_shortfall, ignore_shortfall};
 	struct pipeline *pipeline;
 	struct evidence_packet kept;
 	struct packet packet;
 
-	replay->trial = (struct trial){.flow = flow};
+	replay->trial = (struct trial){.flow = flow, .maybe_open = maybe_open};
 	survey(replay);
 	if (replay->trial.packets == 0)
 		return false;
@@ -305,6 +307,10 @@ replay_flow(struct replay *replay, const struct stored_flow *flow)
 		packet_decode(&kept.frame, &packet);
 		pipeline_feed(pipeline, &kept.frame, &packet, kept.passage);
 	}
+	/* Ending a flow reads what its parsers held back, which an open one was stored without. */
+	if (maybe_open)
+		pipeline_set_period(pipeline, 0);
+	replay->trial.closed = maybe_open;
 	pipeline_finish(pipeline);
 	pipeline_free(pipeline);
 	if (replay->trial.whole)
@@ -314,13 +320,10 @@ replay_flow(struct replay *replay, const struct stored_flow *flow)
 }
 
 struct replay *
-replay_new(struct store *st, struct faults *faults, struct error *err)
+replay_new(struct store *st, struct faults *faults)
 {
-	struct replay *replay;
+	struct replay *replay = mem_alloc(sizeof *replay);
 
-	if (audit_index_answers(st, err) != 0)
-		return NULL;
-	replay = mem_alloc(sizeof *replay);
 	*replay = (struct replay){.faults = faults,
 	    .packets = evidence_flow_packets(st),
 	    .answers = audit_flow_answers(st)};

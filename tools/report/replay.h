@@ -9,10 +9,10 @@
 #include "schema/results/stored.h"
 #include "tools/report/faults.h"
 
-/* NULL on error. */
-struct replay *replay_new(struct store *st, struct faults *faults, struct error *err);
-/* Whether the flow had any packets. */
-bool replay_flow(struct replay *replay, const struct stored_flow *flow);
+/* After audit_prepare. */
+struct replay *replay_new(struct store *st, struct faults *faults);
+/* Whether the flow had any packets. With `maybe_open`, it may have been stored before its end. */
+bool replay_flow(struct replay *replay, const struct stored_flow *flow, bool maybe_open);
 /* As with a query, a failure of the database itself comes out here. */
 int replay_close(struct replay *replay, struct error *err);
 

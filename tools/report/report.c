@@ -91,7 +91,9 @@ run_report(const struct args *args)
 	if (format == NULL || (st = report_open(args, format->rows_max, &scope, &err)) == NULL)
 		return term_fail(&err);
 	redactor = args_flag(args, "redact") ? redactor_new() : NULL;
+	term_status("grouping the flows");
 	status = report_build(st, &scope, PACKAGE_VERSION, redactor, &report, &err);
+	term_status_clear();
 	store_close(st);
 	if (status == 0)
 		format->render(&report, stdout);

@@ -255,6 +255,7 @@ verify_bundle(const char *path, int64_t edition, struct faults *faults, struct v
 		    "%s: is no bundle, since it has no %s; name the folder that `export` wrote",
 		    path, FOLDER_SUMS);
 	} else if ((tree = json_tree_new(err)) != NULL) {
+		term_status("checking the sums");
 		sums_check(check.folder, &check.present, &check.listed, faults);
 		status = check_contents(&check, tree, edition, err);
 	}
