@@ -56,7 +56,9 @@ bypass_settle(struct device *device, int64_t now)
 	sent->sampled = false;
 	if (bypass_is_exact(device)) {
 		/* Credit is for frames on their way to the counter. An idle link has none. */
-		if (!sent->busy)
+		if (sent->busy)
+			sent->busy_at = now;
+		else if (now - sent->busy_at >= SECOND)
 			sent->credit = 0;
 		sent->busy = false;
 		return missed;

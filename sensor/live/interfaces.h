@@ -52,9 +52,9 @@ struct device {
 	struct prefix prefixes[DEVICE_PREFIXES_MAX];
 	size_t prefix_count;
 	struct sent_tally {
-		uint64_t counter, sample; /* the kernel's count when last settled, and since */
-		uint64_t credit;          /* frames seen that the counter does not yet hold */
-		int64_t trusted_from;     /* on the monotonic clock */
+		uint64_t counter, sample;      /* the kernel's count when last settled, and since */
+		uint64_t credit;               /* frames seen that the counter does not yet hold */
+		int64_t trusted_from, busy_at; /* on the monotonic clock */
 		bool sampled, busy;
 	} sent;
 };
