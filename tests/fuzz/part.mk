@@ -1,0 +1,41 @@
+# `make fuzz` runs each target for FUZZ_SECONDS under ASan and UBSan, and `make fuzz-short` for a
+# fixed number of inputs from a fixed seed. What breaks is left in fuzz-build/TARGET-crash-*: once
+# it is fixed, move the file to inputs/TARGET/, which `make check` replays.
+
+fuzz_sources = tests/fuzz/file_targets.c tests/fuzz/payload_targets.c tests/fuzz/rig.c \
+	tests/fuzz/targets.c tests/fuzz/traffic_targets.c
+unit_tests += $(fuzz_sources) tests/fuzz/rig.h tests/fuzz/targets.h tests/unit/test_fuzz_inputs.c
+EXTRA_DIST += tests/fuzz/fuzzer.c tests/fuzz/inputs
+
+FUZZ_CC = clang -std=c11 -g -O1 -pthread -fno-sanitize-recover=all
+FUZZ_SECONDS = 300
+FUZZ_TARGETS = $(notdir $(wildcard $(srcdir)/tests/fuzz/inputs/*))
+fuzz_objects = $(addprefix fuzz-build/,$(libsensor_a_OBJECTS) $(libclassify_a_OBJECTS) \
+	$(filter schema/%,$(libschema_a_OBJECTS)) $(filter tools/allow/% tools/claims/% tools/cli/%,$(libtools_a_OBJECTS)))
+fuzz_headers = $(filter %.h,$(libsensor_a_SOURCES) $(libclassify_a_SOURCES) \
+	$(libschema_a_SOURCES) $(libtools_a_SOURCES))
+
+fuzz-build/%.o: %.c $(fuzz_headers) config.h
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(FUZZ_CC) -fsanitize=fuzzer-no-link,address,undefined \
+		$(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -c -o $@ $<
+
+fuzz-build/fuzzer: $(patsubst %.c,fuzz-build/%.o,tests/fuzz/fuzzer.c $(fuzz_sources)) \
+		$(fuzz_objects) $(noinst_LIBRARIES)
+	$(AM_V_CCLD)$(FUZZ_CC) -fsanitize=fuzzer,address,undefined -o $@ $(filter %.o,$^) $(LDADD)
+
+run_fuzzer = $(MKDIR_P) fuzz-build/$(1)-$* && FUZZ_TARGET=$* fuzz-build/fuzzer $(2) -timeout=25 \
+	-close_fd_mask=2 -artifact_prefix=fuzz-build/$*- fuzz-build/$(1)-$* \
+	$(srcdir)/tests/fuzz/inputs/$* >fuzz-build/$*.log 2>&1 && \
+	echo "$*: $$(tail -n 1 fuzz-build/$*.log)" || { tail -n 60 fuzz-build/$*.log; exit 1; }
+
+fuzz-long-%: fuzz-build/fuzzer
+	@$(call run_fuzzer,corpus,-max_total_time=$(FUZZ_SECONDS))
+fuzz-seeded-%: fuzz-build/fuzzer
+	@rm -rf fuzz-build/seeded-$* && $(call run_fuzzer,seeded,-seed=1 -runs=10000)
+
+.PHONY: fuzz fuzz-short
+fuzz: $(addprefix fuzz-long-,$(FUZZ_TARGETS))
+fuzz-short: $(addprefix fuzz-seeded-,$(FUZZ_TARGETS))
+
+clean-local:
+	rm -rf fuzz-build

@@ -1,0 +1,67 @@
+/* The targets that take the files which users type, save and export. */
+#include <unistd.h>
+
+#include "classify/verdict.h"
+#include "tests/fuzz/targets.h"
+#include "tools/allow/load.h"
+#include "tools/claims/parse.h"
+
+/* Runs keep their table as lines, so each line must read back as itself. */
+static void
+require_round_trip(const struct rule *rule)
+{
+	char *line = rule_line(rule), *again;
+	struct error err;
+	struct rule read;
+
+	REQUIRE(strchr(line, '\n') == NULL && rule_parse(line, &read, &err) == 1);
+	again = rule_line(&read);
+	REQUIRE(strcmp(line, again) == 0 && read.kind == rule->kind);
+	rule_free(&read);
+	free(again);
+	free(line);
+}
+
+void
+fuzz_allow_file(struct cursor input)
+{
+	struct rule_list rules = {0};
+	struct error err;
+
+	if (load_allow_bytes("input", input, &rules, &err) != 0)
+		REQUIRE(rules.count == 0 && strstr(err.text, "input") != NULL);
+	for (size_t i = 0; i < rules.count; i++)
+		require_round_trip(&rules.rules[i]);
+	judge_free(judge_new(&rules, false));
+	rule_list_free(&rules);
+}
+
+void
+fuzz_canary_file(struct cursor input)
+{
+	FILE *file = tmpfile();
+	struct canaries *set;
+	struct error err;
+	char path[32];
+
+	REQUIRE(file != NULL && write(fileno(file), input.at, input.left) == (ssize_t)input.left);
+	rewind(file);
+	snprintf(path, sizeof path, "/dev/fd/%d", fileno(file));
+	set = load_canary_file(path, &err);
+	REQUIRE(set != NULL ? canaries_count(set) > 0 : strstr(err.text, path) != NULL);
+	canaries_free(set);
+	fclose(file);
+}
+
+void
+fuzz_claims_file(struct cursor input)
+{
+	struct text_file *file = text_file_of("input", input, CLAIMS_TEXT_LIMITS);
+	struct account account = {0};
+	struct error err;
+
+	if (parse_claims(file, &account, &err) != 0)
+		REQUIRE(strstr(err.text, "input") != NULL);
+	account_free(&account);
+	text_file_close(file);
+}

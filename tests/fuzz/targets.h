@@ -1,0 +1,44 @@
+/* Fuzz targets. Each takes any bytes, and aborts if a promise is broken. */
+#ifndef TESTS_FUZZ_TARGETS_H
+#define TESTS_FUZZ_TARGETS_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sensor/base/cursor.h"
+
+#define REQUIRE(condition)                                                                         \
+	do {                                                                                       \
+		if (!(condition)) {                                                                \
+			fprintf(stderr, "%s:%d: broken: %s\n", __FILE__, __LINE__, #condition);    \
+			abort();                                                                   \
+		}                                                                                  \
+	} while (0)
+
+/* Its name is that of its folder in inputs/. */
+struct fuzz_target {
+	const char *name;
+	void (*run)(struct cursor input);
+};
+
+/* Ends with a zeroed one. */
+extern const struct fuzz_target fuzz_targets[];
+
+/* A capture file, through the readers, the choice of direction and the whole pipeline. */
+void fuzz_capture(struct cursor input);
+/* Frames of any link type and passage, through the decoders and the whole pipeline. */
+void fuzz_frames(struct cursor input);
+/* Turns of a TCP conversation: TLS, HTTP, SOCKS and DNS. Any split must give the same facts. */
+void fuzz_stream(struct cursor input);
+/* Turns of a UDP conversation: DNS, and QUIC's outer layer. */
+void fuzz_datagrams(struct cursor input);
+/* The frames of QUIC Initials, which the target encrypts. */
+void fuzz_quic(struct cursor input);
+/* A canary and the bytes to search. */
+void fuzz_canary(struct cursor input);
+/* The files that users bring. */
+void fuzz_allow_file(struct cursor input);
+void fuzz_canary_file(struct cursor input);
+void fuzz_claims_file(struct cursor input);
+
+#endif
