@@ -184,6 +184,7 @@ note_call6(struct bpf_sock_addr *call, int connect)
 	return note_call(call, &flow, connect);
 }
 
+/* cppcheck-suppress unknownMacro */
 SEC("cgroup/connect4")
 int
 on_connect4(struct bpf_sock_addr *call)
