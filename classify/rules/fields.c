@@ -68,7 +68,7 @@ read_kind(const char *const fields[], struct rule *rule, struct error *err)
 		return error_set(err, "'%.40s' is not a kind of row", word);
 	rule->kind = (enum rule_kind)kind;
 	for (unsigned i = 0; i < FIELD_COUNT; i++)
-		if (fields[i] != NULL ? !(kinds[kind].takes >> i & 1) : kinds[kind].needs >> i & 1)
+		if ((fields[i] != NULL ? ~kinds[kind].takes : kinds[kind].needs) & 1U << i)
 			return error_set(err, "this row %s %s: write it like '%s'",
 			    fields[i] != NULL ? "takes no" : "lacks its",
 			    i == FIELD_FROM ? "from" : field_words[i], kinds[kind].example);

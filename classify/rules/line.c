@@ -42,12 +42,18 @@ is_protocol(const char *word, uint32_t *proto)
 	    word[strspn(word, "0123456789")] != '\0' && fields_proto(word, proto);
 }
 
+static bool
+is_denial(const char *word)
+{
+	return is_word(word, "deny") || is_word(word, "block");
+}
+
 bool
 rule_is_reserved(const char *word)
 {
 	uint32_t proto;
 
-	return is_keyword(word) || is_protocol(word, &proto);
+	return is_keyword(word) || is_denial(word) || is_protocol(word, &proto);
 }
 
 static int
@@ -238,10 +244,10 @@ check_lone_word(const struct line *line, const char *next, struct error *err)
 	const char *const *fields = line->fields, *word = fields[FIELD_DESTINATION];
 	bool has_service = fields[FIELD_PORTS] != NULL || fields[FIELD_PROTO] != NULL;
 
-	if (fields[FIELD_KIND] != NULL || strpbrk(word, ".:*") != NULL ||
+	if (word == NULL || fields[FIELD_KIND] != NULL || strpbrk(word, ".:*") != NULL ||
 	    strstr(word, "\xe3\x80\x82") != NULL)
 		return 0;
-	if (is_word(word, "deny") || is_word(word, "block"))
+	if (is_denial(word))
 		return error_set(err, "there are no '%s' rows: what no row allows is a leak", word);
 	if (rule_is_reserved(word))
 		return error_set(err,

@@ -29,6 +29,7 @@ static const struct {
     {"buildbox:22", NULL},
     {"tcp buildbox", "tcp buildbox."},
     {"broker.:3128", NULL},
+    {"deny.:443", NULL},
     {"localhost", NULL},
     {"tcp 198.51.100.0/28:8000-8100", NULL},
     {"198.51.100.99:*", "198.51.100.99:1-65535"},

@@ -13,6 +13,7 @@ struct pass {
 	void (*propose)(struct proposer *p);
 	plan_visitor *visit;
 	void *context;
+	unsigned reasons; /* a bit for the reason of each leak that was seen */
 };
 
 static bool
@@ -70,7 +71,9 @@ look_at_flow(void *context, const struct stored_flow *flow, struct error *err)
 
 	p->facts = &flow->facts;
 	p->verdict = judge_flow(p->judge, p->facts);
-	if (p->verdict.kind != VERDICT_LEAK)
+	if (p->verdict.kind == VERDICT_LEAK)
+		pass->reasons |= 1U << p->verdict.reason;
+	else
 		judge_flow_tracing(p->judge, p->facts, count_use, p);
 	if (pass->propose != NULL)
 		pass->propose(p);
@@ -107,6 +110,7 @@ run_pass(struct pass *pass, void (*propose)(struct proposer *p), struct error *e
 		rules.rules[rules.count++].id = -(int64_t)i - 1;
 	}
 	pass->propose = propose;
+	pass->reasons = 0;
 	pass->proposer.judge = judge =
 	    stored_judge(plan->st, plan->run_id, &rules, plan->trust_sni, err);
 	if (judge != NULL) {
@@ -125,18 +129,35 @@ count_only(struct proposer *p)
 	(void)p;
 }
 
+/* A step is left out, with its reading of every flow, if no leak of those reasons remains. */
+static int
+step(struct pass *pass, void (*propose)(struct proposer *p), unsigned reasons, struct error *err)
+{
+	return pass->reasons & reasons ? run_pass(pass, propose, err) : 0;
+}
+
+static bool
+may_drop(const struct rule *rule, unsigned kinds)
+{
+	return rule->exception || (kinds >> rule->kind & 1);
+}
+
 /* Drops the exceptions, and the rows of those kinds, on which no verdict rests. */
 static int
 prune(struct pass *pass, unsigned kinds, struct error *err)
 {
 	struct plan *plan = pass->proposer.plan;
 	size_t kept = 0;
+	bool has_any = false;
 
+	for (size_t i = 0; i < plan->count; i++)
+		has_any |= may_drop(&plan->rows[i].rule, kinds);
+	if (!has_any)
+		return 0;
 	if (run_pass(pass, count_only, err) != 0)
 		return -1;
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->rows[i].flows > 0 ||
-		    !(plan->rows[i].rule.exception || (kinds >> plan->rows[i].rule.kind & 1))) {
+		if (plan->rows[i].flows > 0 || !may_drop(&plan->rows[i].rule, kinds)) {
 			plan->rows[kept++] = plan->rows[i];
 		} else {
 			rule_free(&plan->rows[i].rule);
@@ -150,15 +171,16 @@ int
 plan_make(struct plan *plan, plan_visitor *visit, void *context, struct error *err)
 {
 	struct pass pass = {
-	    {.plan = plan, .lookups = lookups_open(plan->st)}, NULL, visit, context};
+	    {.plan = plan, .lookups = lookups_open(plan->st)}, NULL, visit, context, 0};
 	/* Other kinds stay: they give ties, or show why a flow that still leaks does so. */
 	unsigned last = 1U << RULE_PIN | 1U << RULE_SEARCH | 1U << RULE_ADDRESS |
 	    1U << RULE_INBOUND | 1U << RULE_ETHER | 1U << RULE_HOUSEKEEPING;
 	bool made = run_pass(&pass, propose_services, err) == 0 &&
-	    run_pass(&pass, propose_names, err) == 0 && prune(&pass, 1U << RULE_NAME, err) == 0 &&
-	    run_pass(&pass, propose_pin, err) == 0 && run_pass(&pass, propose_address, err) == 0 &&
-	    run_pass(&pass, propose_lookups, err) == 0 && prune(&pass, last, err) == 0 &&
-	    run_pass(&pass, NULL, err) == 0;
+	    step(&pass, propose_names, ~0U, err) == 0 && prune(&pass, 1U << RULE_NAME, err) == 0 &&
+	    step(&pass, propose_pin, 1U << REASON_NAME_UNCONFIRMED, err) == 0 &&
+	    step(&pass, propose_address, ~0U, err) == 0 &&
+	    step(&pass, propose_lookups, 1U << REASON_DNS_NAME, err) == 0 &&
+	    prune(&pass, last, err) == 0 && run_pass(&pass, NULL, err) == 0;
 
 	map_free(&pass.proposer.questions, NULL);
 	map_free(&pass.proposer.blocked, NULL);
