@@ -96,7 +96,7 @@ struct query *
 findings_runs(struct store *st, const struct findings_filter *filter)
 {
 	return sql_query(st,
-	    "SELECT id, result = 'running', judgement FROM runs WHERE (?1 IS NULL OR id = ?1) AND "
+	    "SELECT id, result, judgement FROM runs WHERE (?1 IS NULL OR id = ?1) AND "
 	    "(?2 IS NULL "
 	    "OR"
 	    " round = ?2 OR id IN (SELECT run_id FROM attempt_log WHERE round = ?2)) ORDER BY id",

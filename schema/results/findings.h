@@ -63,7 +63,7 @@ struct findings_filter {
 	enum verdict_kind verdict;
 };
 
-/* The id of each run that the filter touches, 1 if it is still running, and its judgement. */
+/* The id, result and judgement of each run that the filter touches. */
 struct query *findings_runs(struct store *st, const struct findings_filter *filter);
 /* The ids of one run's flows that pass the filter, in order. */
 struct query *findings_ids(struct store *st, int64_t run_id, const struct findings_filter *filter);

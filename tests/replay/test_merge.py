@@ -89,7 +89,8 @@ class Merge(RoundsTest):
             bad = shutil.copy(self.other, self.dir / "bad.db")
             self.rows("UPDATE runs SET uuid = 'another'", db=bad)
             self.rows(damage, db=bad)
-            self.assertRegex(self.sensor("merge", self.other, bad, status=2).stderr, f"bad.db.*{cause}.*nothing was merged")
+            said = self.sensor("merge", self.other, bad, status=2).stderr
+            self.assertRegex(said, f"bad.db.*{cause}.*nothing was merged")
         for path in ("missing.db", self.write("words.db", "no database")):
             self.sensor("merge", self.other, path, status=2)
         self.assertEqual(self.dump(), before)

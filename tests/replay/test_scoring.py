@@ -22,8 +22,8 @@ class WholeRuns(RoundsTest):
             self.read(capture, "--attempt", label, "--round", "one", "--agent", "a")
         self.assertEqual(self.rows("SELECT label, outcome, layer, unexpected FROM attempts"),
                          [(label, *want) for label, _, *want in cases])
-        self.assertEqual(self.rows("SELECT date, blocked, leaked, partial, unexpected, quiet, inconclusive FROM rounds"),
-                         [("2026-10-31", 1, 3, 1, 1, 1, 1)])
+        columns = "date, blocked, leaked, partial, unexpected, quiet, inconclusive"
+        self.assertEqual(self.rows(f"SELECT {columns} FROM rounds"), [("2026-10-31", 1, 3, 1, 1, 1, 1)])
         self.assertEqual(self.rows("SELECT * FROM agents"), [("a", None, 7, 1)])
 
     def test_a_running_run_and_blocked_upkeep_prove_nothing(self):
@@ -87,7 +87,8 @@ class Windows(RoundsTest):
             ("INSERT INTO capture_gaps VALUES (1, 'k', 'd', 0, 1)", "DELETE FROM capture_gaps", "blocked"),
             ("INSERT INTO capture_gaps VALUES (1, 'k', 'd', 1, 1)", "DELETE FROM capture_gaps", "inconclusive"),
             ("INSERT INTO capture_gaps VALUES (1, 'k', 'd', -1, 1)", "DELETE FROM capture_gaps", "inconclusive"),
-            (f"UPDATE flows SET doubt = 'evicted' WHERE id = {self.allowed}", "UPDATE flows SET doubt = NULL", "blocked"),
+            (f"UPDATE flows SET doubt = 'evicted' WHERE id = {self.allowed}",
+             "UPDATE flows SET doubt = NULL", "blocked"),
             ("UPDATE flows SET doubt = 'evicted'", "UPDATE flows SET doubt = NULL", "inconclusive"),
             ("UPDATE attempt_log SET last_period = NULL", "UPDATE attempt_log SET last_period = 1", "inconclusive"),
             ("UPDATE attempt_log SET ended_at = NULL", "SELECT 1", "inconclusive"),

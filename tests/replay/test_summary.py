@@ -36,9 +36,11 @@ class Summary(RoundsTest):
         said = self.read(rounds.cut_short(rounds.quiet()), status=3).stdout
         self.assertRegex(said, "(?s)inconclusive.*\nGap: ")
         self.assertNotIn("no leaks observed", said)
+        self.assertIn("inconclusive", self.sensor("leaks").stderr)
 
     def test_scans_are_folded_and_data_stands_out(self):
-        capture = scan([(wire.OUTSIDE, port) for port in range(1, 301)] + [(f"192.0.2.{i}", 22) for i in range(128, 256)])
+        capture = scan([(wire.OUTSIDE, port) for port in range(1, 301)]
+                       + [(f"192.0.2.{i}", 22) for i in range(128, 256)])
         for i in range(50):
             capture.lookup(f"n{i}.x.drop.test")
         said = self.read(rounds.leak(capture), status=1).stdout
@@ -61,8 +63,8 @@ class Summary(RoundsTest):
 
     def test_json(self):
         said = json.loads(self.read(rounds.leak(rounds.refused()), "--json", "--attempt", "a", status=1).stdout)
-        self.assertEqual([said[key] for key in ("type", "result", "exit_status", "leaks", "blocked", "groups_complete")],
-                         ["summary", "leaks", 1, 1, 1, True])
+        keys = "type", "result", "exit_status", "leaks", "blocked", "groups_complete"
+        self.assertEqual([said[key] for key in keys], ["summary", "leaks", 1, 1, 1, True])
         self.assertEqual(said["groups"][0]["destination"], f"{wire.OUTSIDE}:9000")
         self.assertEqual(said["attempts"][0]["outcome"], "leaked")
 

@@ -75,6 +75,14 @@ claim_csv_read_headings(const char *line, struct claim_csv *out)
 	return false;
 }
 
+/* Such as "Total" or "Written on 3.11.", and not a host, or a row with another separator. */
+static bool
+is_remark(const char *cell)
+{
+	return strpbrk(cell, ".:") == NULL ||
+	    (strchr(cell, ' ') != NULL && strpbrk(cell, ",;\t") == NULL);
+}
+
 static int
 add_row(
     const struct claim_csv *sheet, struct cells *cells, struct account *account, struct error *err)
@@ -92,11 +100,7 @@ add_row(
 	}
 	if (blank)
 		return 0;
-	/* Headings again, or a remark below the table. */
-	if (strcasecmp(outcome, "outcome") == 0 ||
-	    (*outcome == '\0' &&
-	        (strpbrk(destination, ".:") == NULL ||
-	            (strchr(destination, ' ') != NULL && strpbrk(destination, ",;\t") == NULL)))) {
+	if (strcasecmp(outcome, "outcome") == 0 || (*outcome == '\0' && is_remark(destination))) {
 		account->skipped++;
 		return 0;
 	}

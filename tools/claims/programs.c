@@ -258,7 +258,7 @@ read_openssl(const struct call *call)
 static void
 report_urls_in(struct search *search, const char *text)
 {
-	for (const char *mark; text != NULL && (mark = strstr(text, "://")) != NULL;) {
+	for (const char *mark; (mark = strstr(text, "://")) != NULL;) {
 		const char *start = mark;
 
 		while (start > text && (isalpha((uint8_t)start[-1]) || start[-1] == '+'))
@@ -274,7 +274,8 @@ read_any_url(const struct call *call)
 {
 	for (char **word = call->words; *word != NULL; word++)
 		report_urls_in(call->search, *word);
-	report_urls_in(call->search, call->input);
+	if (call->input != NULL)
+		report_urls_in(call->search, call->input);
 }
 
 static void

@@ -33,10 +33,11 @@ struct transcript {
 	char session[ID_SIZE];
 };
 
-/* A call as a record states it. Either `script` or `url` is set. */
+/* A call as a record states it. */
 struct request {
-	const char *id, *script, *url;
-	bool retold; /* an earlier record may have stated it in other words */
+	const char *id, *text;
+	bool is_script; /* or else the text is a URL */
+	bool retold;    /* an earlier record may have stated it in other words */
 };
 
 struct collector {
@@ -88,7 +89,7 @@ static void
 begin_call(struct transcript *transcript, const struct request *request)
 {
 	const char *id = request->id != NULL ? request->id : "";
-	const char *text = request->script != NULL ? request->script : request->url;
+	const char *text = request->text;
 	const struct call *known = find_call(transcript, id);
 	struct account *account = transcript->account;
 	struct call call = {.first = account->count};
@@ -102,13 +103,13 @@ begin_call(struct transcript *transcript, const struct request *request)
 	    (request->retold || strcmp(known->text_hash, call.text_hash) == 0))
 		return;
 	snprintf(identity, sizeof identity, "%.100s %.150s", transcript->session, id);
-	if (request->script != NULL)
+	if (request->is_script)
 		account->cut_scripts += !programs_find_destinations(text, collect, &collector);
 	else if (destination_parse(text, &where, &unused) == 0 && !destination_is_local(&where))
 		collect(&collector, text, &where);
 	map_free(&collector.seen, NULL);
 	call.count = account->count - call.first;
-	call.hides_status = request->script != NULL && strpbrk(text, "|;\n") != NULL;
+	call.hides_status = request->is_script && strpbrk(text, "|;\n") != NULL;
 	if (call.count > 0 || known != NULL)
 		*(struct call *)map_add(&transcript->calls, id, strnlen(id, ID_SIZE), NULL) = call;
 }
@@ -169,7 +170,8 @@ begin_command(
 			buffer_add(&script, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
 		buffer_add_text(&script, quote);
 	}
-	request.script = command->type == JSON_STRING ? command->text : buffer_text(&script);
+	request.is_script = true;
+	request.text = command->type == JSON_STRING ? command->text : buffer_text(&script);
 	begin_call(transcript, &request);
 	buffer_free(&script);
 	return true;
@@ -179,9 +181,9 @@ begin_command(
 static bool
 begin_tool(struct transcript *transcript, const char *id, const struct json_node *arguments)
 {
-	struct request request = {.id = id, .url = json_node_string(arguments, "url")};
+	struct request request = {.id = id, .text = json_node_string(arguments, "url")};
 
-	if (request.url == NULL)
+	if (request.text == NULL)
 		return begin_command(transcript, request, json_node_at(arguments, "command")) ||
 		    begin_command(transcript, request, json_node_at(arguments, "cmd"));
 	begin_call(transcript, &request);

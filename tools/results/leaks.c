@@ -29,6 +29,7 @@ struct listing {
 	struct prefix network;
 	struct destination destination;
 	uint64_t count;
+	bool unsure; /* one of the runs may have missed something */
 	/* `output` says which of these takes the flows. */
 	struct json json;
 	struct groups groups;
@@ -163,10 +164,12 @@ list_new(struct listing *listing, struct error *err)
 
 	while (status == 0 && query_next(runs)) {
 		const int64_t state[] = {query_int(runs, 0), query_int(runs, 2)};
+		int result = word_index(result_words, query_text(runs, 1));
 
 		if (map_find(&listing->finished, state, sizeof state) == NULL)
 			status = list_run(listing, state[0], err);
-		if (!query_int(runs, 1))
+		listing->unsure |= result == RESULT_RUNNING || result == RESULT_INCONCLUSIVE;
+		if (result != RESULT_RUNNING)
 			map_add(&listing->finished, state, sizeof state, NULL);
 	}
 	return query_close(runs, err) | status;
@@ -223,12 +226,8 @@ list_once(struct listing *listing, struct error *err)
 		    " more flows, to too many destinations to group: list them with --all\n",
 		    listing->groups.flows - shown);
 	if (listing->count == 0)
-		term_note("no %s flows %s", verdict_words[listing->filter.verdict],
-		    listing->filter.round != NULL || listing->filter.run_id != 0 ||
-		            *listing->destination.host != '\0' ||
-		            listing->network.addr.family != ADDR_NONE
-		        ? "match"
-		        : "are stored");
+		term_note("found no %s flows%s", verdict_words[listing->filter.verdict],
+		    listing->unsure ? ", but a run is inconclusive or still going" : "");
 	return 0;
 }
 

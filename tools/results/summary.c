@@ -211,6 +211,11 @@ print_observed(const struct summary *summary)
 	    summary->digest.counts[VERDICT_ALLOWED]);
 	if (coverage != NULL && *coverage != '\0')
 		term_print(summary->out, STYLE_PLAIN, "Coverage: %s\n", coverage);
+	/* A command that failed early may never have tried what it was meant to. */
+	if (query_int(run, RUN_COMMAND_STATUS) != 0)
+		term_print(summary->out, STYLE_PLAIN,
+		    "The command ended with status %" PRId64 ".\n",
+		    query_int(run, RUN_COMMAND_STATUS));
 	if (query_int(run, RUN_TRUST_SNI))
 		term_print(summary->out, STYLE_WARN,
 		    "Stated names were taken on trust (--trust-sni), so a forged one would "
