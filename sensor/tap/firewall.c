@@ -4,6 +4,7 @@
  */
 #include "sensor/tap/firewall.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 #include "sensor/base/memory.h"
@@ -11,7 +12,9 @@
 #include "sensor/tap/reader.h"
 #include "sensor/tap/recent.h"
 
-enum { MAX_NOTES = 1 << 16 };
+enum { MAX_NOTES = 1 << 16, DRAIN_STEP_MS = 5 };
+/* Only a flood that never lets the socket run empty makes a drain last this long. */
+#define DRAIN_LIMIT (10 * SECOND)
 
 /* Who sent the packets that passed with some tuple. */
 struct note {
@@ -225,8 +228,9 @@ firewall_service(struct firewall *firewall, int64_t fed_until)
 	return released + firewall->clock_offset;
 }
 
-bool
-firewall_draining(struct firewall *firewall, int64_t until)
+/* One step of a drain: whether anything that was seen by `until` is still undecided. */
+static bool
+still_undecided(struct firewall *firewall, int64_t until)
 {
 	take_reports(firewall);
 	if (firewall->guests != NULL) {
@@ -240,14 +244,28 @@ firewall_draining(struct firewall *firewall, int64_t until)
 	return firewall->complete < until || pairing_oldest(firewall->pairing) <= until;
 }
 
-void
-firewall_give_up(struct firewall *firewall)
+static void
+give_up(struct firewall *firewall)
 {
 	if (firewall->guests != NULL)
 		guests_release(firewall->guests, INT64_MAX);
 	pairing_lose(firewall->pairing, timestamp_monotonic());
 	firewall->lost++;
 	decide(firewall, INT64_MAX);
+}
+
+void
+firewall_drain(struct firewall *firewall)
+{
+	int64_t until = timestamp_monotonic();
+
+	while (still_undecided(firewall, until)) {
+		if (timestamp_monotonic() > until + DRAIN_LIMIT) {
+			give_up(firewall);
+			return;
+		}
+		poll(NULL, 0, DRAIN_STEP_MS);
+	}
 }
 
 void

@@ -13,10 +13,7 @@ void firewall_feed(struct firewall *firewall, const struct frame *frame,
     const struct packet *packet, enum passage passage);
 /* These two times are of the frames' clock. */
 int64_t firewall_service(struct firewall *firewall, int64_t fed_until);
-/* One step of a drain: whether anything that was seen by `until` is still undecided. */
-bool firewall_draining(struct firewall *firewall, int64_t until);
-/* Ends a drain that takes too long: what is undecided becomes a gap. */
-void firewall_give_up(struct firewall *firewall);
+void firewall_drain(struct firewall *firewall);
 /* Completes `trace` and the uid, for a flow whose newest packet was sent at `newest`. */
 void firewall_trace(
     struct firewall *firewall, int64_t newest, struct trace *trace, struct sender *sender);

@@ -22,8 +22,7 @@
 #endif
 #define TAPPED(tap) (HAS_FIREWALL && (tap)->firewall != NULL)
 
-enum { CAPABILITY_NET_ADMIN = 12, DRAIN_STEP_MS = 5 };
-#define DRAIN_LIMIT (10 * SECOND)
+enum { CAPABILITY_NET_ADMIN = 12, DRAIN_STEP_MS = 25 };
 #define SANDBOX_INTERVAL (100 * MILLISECOND)
 /* A stopped frame is timed when its report is read, which may be long after it was sent. */
 #define STOPPED_SLACK (10 * SECOND)
@@ -203,18 +202,12 @@ tap_drain(struct tap *tap)
 {
 	int64_t until = timestamp_monotonic();
 
-	for (int64_t now = until; TAPPED(tap) && firewall_draining(tap->firewall, until);
-	     now = timestamp_monotonic()) {
-		if (now > until + DRAIN_LIMIT) {
-			firewall_give_up(tap->firewall);
-			break;
-		}
-		poll(NULL, 0, DRAIN_STEP_MS);
-	}
+	if (TAPPED(tap))
+		firewall_drain(tap->firewall);
 	while (HAS_PROCESSES &&
 	    processes_service(tap->processes, timestamp_monotonic() - PAIRING_GRACE, &tap->sink) <=
 	        until)
-		poll(NULL, 0, 5 * DRAIN_STEP_MS);
+		poll(NULL, 0, DRAIN_STEP_MS);
 }
 
 void
