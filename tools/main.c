@@ -5,6 +5,7 @@
 
 #include "tools/cli/term.h"
 #include "tools/commands.h"
+#include "tools/live/privilege.h"
 
 static const struct command *const commands[] = {&run_command, &watch_command, &attempt_command,
     &read_command, &allow_import_command, &allow_list_command, &allow_add_command,
@@ -24,7 +25,7 @@ static bool
 is_group(const char *word)
 {
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i] != NULL && is_in_group(commands[i], word))
+		if (is_in_group(commands[i], word))
 			return true;
 	return false;
 }
@@ -38,7 +39,7 @@ print_overview(FILE *out, const char *group)
 	      "leak.\n\nCommands:\n",
 	    out);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i] != NULL && (group == NULL || is_in_group(commands[i], group)))
+		if ((group == NULL || is_in_group(commands[i], group)))
 			fprintf(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
 	fputs(
 	    "\nExamples:\n"
@@ -63,8 +64,6 @@ refuse_command(const char *typed)
 		const char *second;
 		size_t distance;
 
-		if (commands[i] == NULL)
-			continue;
 		snprintf(name, sizeof name, "%s", commands[i]->name);
 		second = strchr(name, ' ');
 		if (second != NULL && strcmp(typed, second + 1) == 0) {
@@ -86,6 +85,20 @@ refuse_command(const char *typed)
 	return STATUS_ERROR;
 }
 
+/* Under sudo or setcap, the commands that only parse files would hold far more than they need. */
+static int
+shed_privilege(const struct command *command, struct error *err)
+{
+#ifdef WITH_LINUX
+	if (command != &run_command && command != &watch_command && command != &attempt_command &&
+	    command != &doctor_command && command != &demo_command)
+		return privilege_keep_file_access(err);
+#endif
+	(void)command;
+	(void)err;
+	return 0;
+}
+
 static int
 run(const struct command *command, char **words, bool help)
 {
@@ -99,7 +112,7 @@ run(const struct command *command, char **words, bool help)
 		term_note("%s (see 'egress-sensor %s --help')", err.text, command->name);
 		status = STATUS_ERROR;
 	} else {
-		status = command->run(&args);
+		status = shed_privilege(command, &err) == 0 ? command->run(&args) : term_fail(&err);
 	}
 	args_free(&args);
 	return status;
@@ -149,7 +162,7 @@ dispatch(char **words)
 	}
 	snprintf(typed, sizeof typed, "%s%s%s", group ? group : "", group ? " " : "", words[0]);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i] != NULL && strcmp(commands[i]->name, typed) == 0)
+		if (strcmp(commands[i]->name, typed) == 0)
 			return run(commands[i], words + 1, help);
 	return refuse_command(typed);
 }

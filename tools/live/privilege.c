@@ -86,6 +86,18 @@ privilege_drop(uint64_t keep, struct error *err)
 	return keep_only(keep, err);
 }
 
+int
+privilege_keep_file_access(struct error *err)
+{
+	const uint64_t files =
+	    1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER;
+
+	if (capng_get_caps_process() != 0 ||
+	    capng_have_capabilities(CAPNG_SELECT_CAPS) == CAPNG_NONE)
+		return 0;
+	return privilege_drop(files, err);
+}
+
 static bool
 parse_id(const char *text, uint32_t *out)
 {

@@ -18,6 +18,9 @@ bool privilege_check_capture(void);
 /* Gives up for good every capability but those in `keep`, where bit N is capability N. */
 int privilege_drop(uint64_t keep, struct error *err);
 
+/* The same, keeping only what lets root read and write any file. */
+int privilege_keep_file_access(struct error *err);
+
 /* Looks up --user, a name or a number. With NULL, it is the user who typed sudo, if anyone did. */
 int account_choose(const char *wanted, struct account *out, struct error *err);
 /* For a command's process: takes on the account and its environment, and none of our privilege. */
