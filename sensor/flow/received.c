@@ -32,12 +32,8 @@ received_new(void)
 {
 	struct received *received = mem_zeroed(1, sizeof *received);
 
-	for (size_t bulk = 0; bulk < 2; bulk++) {
-		struct ring *ring = &received->rings[bulk];
-
-		ring->capacity = bulk ? RECEIVED_BULK_MAX : RECEIVED_PACKETS_MAX;
-		ring->slots = mem_resize(NULL, ring->capacity, sizeof *ring->slots);
-	}
+	received->rings[false].capacity = RECEIVED_PACKETS_MAX;
+	received->rings[true].capacity = RECEIVED_BULK_MAX;
 	return received;
 }
 
@@ -51,11 +47,18 @@ echo_digest(const struct packet *packet, const struct addr *peer)
 	return hash_keyed(echoed.at, echoed.left) ^ hash_keyed(peer, sizeof *peer) * 3;
 }
 
+static struct quotable *
+next_slot(struct ring *ring)
+{
+	if (ring->count < ring->capacity)
+		ring->slots = mem_grow(ring->slots, ring->count, sizeof *ring->slots);
+	return &ring->slots[ring->count++ & (ring->capacity - 1)];
+}
+
 void
 received_note(struct received *received, const struct packet *packet, bool bulk)
 {
-	struct ring *ring = &received->rings[bulk];
-	struct quotable *slot = &ring->slots[ring->count++ & (ring->capacity - 1)];
+	struct quotable *slot = next_slot(&received->rings[bulk]);
 	size_t usual = packet->src.family == ADDR_V4 ? QUOTE_USUAL_V4 : QUOTE_USUAL_V6;
 	struct cursor transport = packet->transport;
 
