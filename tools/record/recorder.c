@@ -31,7 +31,7 @@ struct recorder {
 	struct recorder_setup setup;
 	struct summary_options summary;
 	struct store *st;
-	struct rule_list typed; /* from --allow, as they are to be stored */
+	struct rule_list typed; /* from --allow, if they differ from `rules` */
 	struct rule_list rules; /* as they judge */
 	struct canaries *canaries;
 	struct keep_all keep;
@@ -46,7 +46,7 @@ load_files(struct recorder *rec, struct error *err)
 	const char *path;
 
 	for (size_t i = 0; (path = args_nth(rec->args, "allow", i)) != NULL; i++)
-		if (load_allow_file(path, &rec->typed, err) != 0)
+		if (load_allow_file(path, &rec->rules, err) != 0)
 			return -1;
 	path = args_value(rec->args, "canary");
 	if (path != NULL && (rec->canaries = load_canary_file(path, err)) == NULL)
@@ -54,14 +54,25 @@ load_files(struct recorder *rec, struct error *err)
 	return 0;
 }
 
+/* The table stores `resolver system` as it was typed, and the run keeps what it stood for. */
+static void
+keep_typed_rules(struct recorder *rec)
+{
+	bool expands = false;
+
+	for (size_t i = 0; i < rec->rules.count; i++)
+		expands |= rule_is_system_resolver(&rec->rules.rules[i]);
+	for (size_t i = 0; expands && i < rec->rules.count; i++) {
+		struct rule copy = rule_copy(&rec->rules.rules[i]);
+
+		rule_list_add(&rec->typed, &copy);
+	}
+}
+
 static int
 load_rules(struct recorder *rec, struct error *err)
 {
-	for (size_t i = 0; i < rec->typed.count; i++) {
-		struct rule copy = rule_copy(&rec->typed.rules[i]);
-
-		rule_list_add(&rec->rules, &copy);
-	}
+	keep_typed_rules(rec);
 	if (!args_flag(rec->args, "allow") && paths_load(rec->st, &rec->rules, err) != 0)
 		return -1;
 	if (rec->rules.count == 0)
@@ -115,7 +126,9 @@ add_run(struct recorder *rec, int64_t *run_id, int64_t *first_flow_id, struct er
 	        args_value(args, "controls"), args_value(args, "note")}};
 
 	if (store_begin(rec->st, err) != 0 ||
-	    (args_flag(args, "allow") && paths_replace(rec->st, &rec->typed, err) != 0) ||
+	    (args_flag(args, "allow") &&
+	        paths_replace(rec->st, rec->typed.count > 0 ? &rec->typed : &rec->rules, err) !=
+	            0) ||
 	    runs_begin(rec->st, &start, run_id, first_flow_id, err) != 0 ||
 	    paths_keep(rec->st, *run_id, 1, &rec->rules, err) != 0)
 		return -1;
@@ -263,11 +276,14 @@ recorder_failed(const struct recorder *rec)
 
 /* If this fails, the run stays 'running', and the next command gives it its gap. */
 static int
-end_run(struct recorder *rec, bool discard, struct error *err)
+end_run(struct recorder *rec, bool failed, struct error *err)
 {
 	int64_t run_id = recorder_run_id(rec);
+	bool discard;
 
 	pipeline_finish(rec->pipeline);
+	/* A run that failed before it saw anything would only spoil its round's score. */
+	discard = failed && pipeline_totals(rec->pipeline)->flows == 0;
 	announce_free(rec->ledger.announcer);
 	queue_progress(rec, true);
 	if (writer_stop(rec->ledger.rows.writer, err) != 0 || store_begin(rec->st, err) != 0 ||
@@ -300,11 +316,8 @@ recorder_abandon(struct recorder *rec, const struct error *why)
 		return;
 	if (rec->pipeline != NULL) {
 		recorder_gap_throughout(rec, "error", 1, why->text);
-		/* A run that failed before it saw anything would only spoil its round's score. */
-		if (end_run(rec,
-		        pipeline_totals(rec->pipeline)->frames_out == 0 &&
-		            pipeline_totals(rec->pipeline)->flows == 0,
-		        &err) != 0)
+
+		if (end_run(rec, true, &err) != 0)
 			term_fail(&err);
 	}
 	free_recorder(rec);
