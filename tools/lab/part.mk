@@ -9,9 +9,14 @@ libtools_a_SOURCES += \
 
 if WITH_LINUX
 libtools_a_SOURCES += tools/lab/agent.c tools/lab/network.c tools/lab/servers.c
+script_tests += tests/live/test_first_table.py tests/live/test_lab.py tests/live/test_names.py \
+	tests/live/test_recipes.py
 else
 libtools_a_SOURCES += tools/live/shell.c
 endif
+
+script_tests += tests/replay/test_demo.py
+EXTRA_DIST += tests/live/office.py tests/live/web.py tests/live/workstation.py
 
 EXTRA_DIST += tools/lab/demo.pcapng
 nodist_libtools_a_SOURCES += generated/demo_recording.c
