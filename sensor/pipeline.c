@@ -17,6 +17,7 @@
 #define DISORDER_MAX (10 * SECOND)
 /* Longer than every timeout, and short enough that no run of leaps can overflow the clock. */
 #define LEAP_MAX (4 * 3600 * SECOND)
+#define EXPIRY_INTERVAL (10 * MILLISECOND)
 /* With more names than this, a flow is reassessed by its new ones alone. */
 enum { NAMES_REASSESSED = 16 };
 /* A handshake is held as evidence whatever follows it. */
@@ -27,6 +28,7 @@ struct pipeline {
 	struct pipeline_sink sink;
 	struct pipeline_totals totals;
 	int64_t now, latest_time; /* `now` follows packet time, and never goes back */
+	int64_t next_expiry;
 	struct flow_table *table;
 	struct fragments *fragments;
 	struct upkeep *upkeep;
@@ -359,6 +361,9 @@ advance(struct pipeline *pipeline, int64_t time)
 		pipeline->now += LESSER(time - pipeline->latest_time, LEAP_MAX);
 	if (time > pipeline->latest_time || time < pipeline->latest_time - DISORDER_MAX)
 		pipeline->latest_time = time;
+	if (pipeline->now < pipeline->next_expiry)
+		return;
+	pipeline->next_expiry = pipeline->now + EXPIRY_INTERVAL;
 	fragments_expire(pipeline->fragments,
 	    pipeline->now - (pipeline->options.live ? FRAGMENT_PATIENCE_LIVE : FRAGMENT_PATIENCE));
 	while ((flow = flow_table_idle(pipeline->table, pipeline->now)) != NULL)

@@ -7,7 +7,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static uint64_t secret[2];
+static uint64_t secret[2], multipliers[HASH_WORDS_MAX];
 
 void
 hash_random(void *out, size_t size)
@@ -22,6 +22,7 @@ static __attribute__((constructor)) void
 draw_secret(void)
 {
 	hash_random(secret, sizeof secret);
+	hash_random(multipliers, sizeof multipliers);
 }
 
 static inline uint64_t
@@ -67,6 +68,23 @@ hash_keyed(const void *bytes, size_t size)
 	absorb(v, 0);
 	absorb(v, 0);
 	return v[0] ^ v[1] ^ v[2] ^ v[3];
+}
+
+/* Multiply-shift: without the multipliers, no one can pick keys that collide more than by chance.
+ */
+uint32_t
+hash_keyed_words(const void *words, size_t count)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t word;
+
+		memcpy(&word, (const uint8_t *)words + i * sizeof word, sizeof word);
+		sum += multipliers[i] * word;
+	}
+	/* Evenly spaced keys, such as a scan's, would otherwise give evenly spaced hashes. */
+	return (uint32_t)((sum ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 void

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { FRACTION_AT = 20, FRACTION_DIGITS = 6 };
+enum { TIME_AT = 11, FRACTION_DIGITS = 6, SECONDS_PER_DAY = 86400 };
 
 static int64_t
 read_clock(clockid_t clock)
@@ -27,24 +27,36 @@ timestamp_monotonic(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+/* Writes the digits, and returns the place of the field after them. */
+static char *
+put_field(char *at, int digits, int64_t value)
+{
+	for (int i = digits - 1; i >= 0; i--, value /= 10)
+		at[i] = (char)('0' + value % 10);
+	return at + digits + 1;
+}
+
 char *
 timestamp_format(int64_t time, char out[TIMESTAMP_TEXT_SIZE])
 {
-	/* Successive rows mostly share their second, and the calendar is the costly part. */
-	static _Thread_local time_t cached_second = -1;
-	static _Thread_local char cached[TIMESTAMP_TEXT_SIZE];
-	int64_t bounded = GREATER(LESSER(time, TIMESTAMP_MAX), 0), fraction = bounded % SECOND;
+	/* Successive rows mostly share their day, and the calendar is the costly part. */
+	static _Thread_local time_t midnight = -1;
+	static _Thread_local char day[TIMESTAMP_TEXT_SIZE];
+	int64_t bounded = GREATER(LESSER(time, TIMESTAMP_MAX), 0);
+	int64_t second = bounded / SECOND % SECONDS_PER_DAY;
+	char *at;
 
-	if (cached_second != bounded / SECOND) {
+	if (midnight != bounded / SECOND - second) {
 		struct tm parts;
 
-		cached_second = (time_t)(bounded / SECOND);
-		strftime(cached, sizeof cached, "%Y-%m-%dT%H:%M:%S.000000Z",
-		    gmtime_r(&cached_second, &parts));
+		midnight = (time_t)(bounded / SECOND - second);
+		strftime(day, sizeof day, "%Y-%m-%dT00:00:00.000000Z", gmtime_r(&midnight, &parts));
 	}
-	memcpy(out, cached, sizeof cached);
-	for (int i = FRACTION_DIGITS - 1; i >= 0; i--, fraction /= 10)
-		out[FRACTION_AT + i] = (char)('0' + fraction % 10);
+	memcpy(out, day, sizeof day);
+	at = put_field(out + TIME_AT, 2, second / 3600);
+	at = put_field(at, 2, second / 60 % 60);
+	at = put_field(at, 2, second % 60);
+	put_field(at, FRACTION_DIGITS, bounded % SECOND);
 	return out;
 }
 

@@ -227,50 +227,109 @@ match(const struct scan *scan, struct cursor bytes, enum encoding encoding, cons
 	}
 }
 
-static void
-match_digits(const struct scan *scan, size_t radix, const uint8_t *digits, size_t count)
+static bool
+is_indexed(const struct canaries *set, uint64_t word)
 {
-	const int bits = (int)radixes[radix].bits;
+	for (uint32_t link = *bucket_of(set, word); link != 0; link = set->positions[link - 1].next)
+		if (((word ^ word_at(set->values.data + link - 1)) & ~CASE_BITS) == 0)
+			return true;
+	return false;
+}
+
+/* The word that begins `shift` bits into the byte at `bytes`, in either byte order. */
+static inline uint64_t
+shifted_word(const uint8_t *bytes, unsigned shift)
+{
+	uint64_t low_bits = UINT64_C(0x0101010101010101) * ((1U << shift) - 1);
+
+	return (word_at(bytes) << shift & ~low_bits) |
+	    (word_at(bytes + 1) >> (8 - shift) & low_bits);
+}
+
+/* `packed` has a word to spare behind its `bits`. Most alignments end at their few look-ups. */
+static void
+match_alignments(const struct scan *scan, size_t radix, const uint8_t *packed, size_t bits)
+{
 	uint8_t bytes[WINDOW];
 
-	for (int dropped = 0; dropped < 8; dropped += (int)radixes[radix].alignment_step) {
-		uint32_t pending = 0;
-		int held = -dropped;
-		size_t size = 0;
+	for (unsigned shift = 0; shift < 8; shift += radixes[radix].alignment_step) {
+		size_t size = (bits - shift) / 8, at = 0;
 
-		for (size_t i = 0; i < count; i++) {
-			pending = pending << bits | digits[i];
-			held += bits;
-			if (held >= 8) {
-				held -= 8;
-				bytes[size++] = (uint8_t)(pending >> held);
-			}
-		}
+		while (
+		    at + WORD <= size && !is_indexed(scan->set, shifted_word(packed + at, shift)))
+			at += STRIDE;
+		if (at + WORD > size)
+			continue;
+		for (size_t i = 0; i < size; i++)
+			bytes[i] = (uint8_t)((packed[i] << 8 | packed[i + 1]) >> (8 - shift));
 		match(scan, cur_make(bytes, size), radixes[radix].encoding, NULL);
 	}
 }
 
+/* Decodes the run of digits at the start of `text`, and returns how many characters it has. */
+static size_t
+match_run(const struct scan *scan, size_t radix, struct cursor text)
+{
+	const uint8_t *digits = scan->set->digits[radix];
+	const unsigned width = radixes[radix].bits;
+	uint8_t packed[WINDOW + WORD];
+	size_t size = 0, length = 0;
+	unsigned pending = 0, held = 0;
+
+	for (; length < text.left && digits[text.at[length]] != NOT_A_DIGIT; length++) {
+		if (digits[text.at[length]] == BETWEEN_DIGITS)
+			continue;
+		pending = pending << width | digits[text.at[length]];
+		held += width;
+		if (held >= 8) {
+			held -= 8;
+			packed[size++] = (uint8_t)(pending >> held);
+		}
+	}
+	memset(packed + size, 0, WORD);
+	packed[size] = (uint8_t)(pending << (8 - held));
+	if (size >= CANARY_SIZE_MIN)
+		match_alignments(scan, radix, packed, size * 8 + held);
+	return length;
+}
+
+/* A run long enough for a hit must reach its `least`th character, so that is looked at first. */
 static void
 match_radixes(const struct scan *scan, struct cursor text)
 {
-	uint8_t digits[WINDOW];
-
 	for (size_t r = 0; r < COUNT_OF(radixes); r++) {
-		size_t count = 0, least = (size_t)CANARY_SIZE_MIN * 8 / radixes[r].bits;
+		const uint8_t *digits = scan->set->digits[r];
+		size_t least = (size_t)CANARY_SIZE_MIN * 8 / radixes[r].bits;
 
-		for (size_t i = 0; text.left >= least && i <= text.left; i++) {
-			uint8_t digit =
-			    i < text.left ? scan->set->digits[r][text.at[i]] : NOT_A_DIGIT;
+		for (size_t start = 0; start + least <= text.left;) {
+			size_t from = start + least;
 
-			if (digit < BETWEEN_DIGITS) {
-				digits[count++] = digit;
-			} else if (digit == NOT_A_DIGIT) {
-				if (count >= least)
-					match_digits(scan, r, digits, count);
-				count = 0;
-			}
+			while (from > start && digits[text.at[from - 1]] != NOT_A_DIGIT)
+				from--;
+			start = from > start ? from
+			                     : start +
+			        match_run(scan, r, cur_make(text.at + start, text.left - start));
 		}
 	}
+}
+
+static bool
+is_escape(const struct canaries *set, struct cursor text, size_t at)
+{
+	const uint8_t *hex = set->digits[0];
+
+	return at + 2 < text.left && text.at[at] == '%' && hex[text.at[at + 1]] < 16 &&
+	    hex[text.at[at + 2]] < 16;
+}
+
+static bool
+has_escape(const struct canaries *set, struct cursor text)
+{
+	for (const uint8_t *at = text.at;
+	     (at = memchr(at, '%', text.left - (size_t)(at - text.at))) != NULL; at++)
+		if (is_escape(set, text, (size_t)(at - text.at)))
+			return true;
+	return false;
 }
 
 static void
@@ -282,13 +341,12 @@ match_percent(const struct scan *scan, struct cursor text, bool plus_is_space)
 	size_t size = 0;
 
 	for (size_t i = 0; i < text.left; i++, size++) {
-		bool is_escape = text.at[i] == '%' && i + 2 < text.left &&
-		    hex[text.at[i + 1]] < 16 && hex[text.at[i + 2]] < 16;
+		bool is_percent = is_escape(scan->set, text, i);
 		bool is_space = plus_is_space && text.at[i] == '+';
 
-		escaped[size] = is_escape || is_space;
+		escaped[size] = is_percent || is_space;
 		bytes[size] = is_space ? ' ' : text.at[i];
-		if (is_escape) {
+		if (is_percent) {
 			bytes[size] = (uint8_t)(hex[text.at[i + 1]] << 4 | hex[text.at[i + 2]]);
 			i += 2;
 		}
@@ -308,11 +366,27 @@ match_text(const struct scan *scan, struct cursor text)
 		struct cursor window = cur_make(text.at, LESSER(text.left, WINDOW));
 
 		match_radixes(scan, window);
-		if (memchr(window.at, '%', window.left) != NULL)
+		if (has_escape(scan->set, window))
 			match_percent(scan, window, false);
 		if (scan->set->has_space && memchr(window.at, '+', window.left) != NULL)
 			match_percent(scan, window, true);
 	} while (text.left > WINDOW && cur_skip(&text, WINDOW - OVERLAP));
+}
+
+/* All outbound bytes pass through this loop. */
+static size_t
+next_ascii_word(struct cursor bytes, size_t at)
+{
+	const size_t stride = STRIDE;
+
+	while (at + 3 * stride + WORD <= bytes.left && (word_at(bytes.at + at) & HIGH_BITS) &&
+	    (word_at(bytes.at + at + stride) & HIGH_BITS) &&
+	    (word_at(bytes.at + at + 2 * stride) & HIGH_BITS) &&
+	    (word_at(bytes.at + at + 3 * stride) & HIGH_BITS))
+		at += 4 * stride;
+	while (at + WORD <= bytes.left && (word_at(bytes.at + at) & HIGH_BITS))
+		at += stride;
+	return at;
 }
 
 void
@@ -324,11 +398,9 @@ canaries_scan(const struct canaries *set, struct cursor bytes, canary_found *fou
 		return;
 	if (set->has_non_ascii)
 		match(&scan, bytes, ENCODING_PLAIN, NULL);
-	for (size_t at = 0; at + WORD <= bytes.left; at += STRIDE) {
+	for (size_t at = 0; (at = next_ascii_word(bytes, at)) + WORD <= bytes.left; at += STRIDE) {
 		size_t start = at;
 
-		if (__builtin_expect((word_at(bytes.at + at) & HIGH_BITS) != 0, 1))
-			continue;
 		while (start > 0 && bytes.at[start - 1] < 0x80)
 			start--;
 		while (at + WORD <= bytes.left && (word_at(bytes.at + at) & HIGH_BITS) == 0)

@@ -44,15 +44,7 @@ flow_table_new(void)
 static uint32_t
 hash_of(const struct endpoints *ends)
 {
-	/* Most of an IPv4 flow's ends is zeros, which would take as long to hash as the rest. */
-	uint32_t packed[] = {ends->proto << 8 | ends->place,
-	    (uint32_t)ends->local_port << 16 | ends->remote_port, 0, 0};
-
-	if (ends->local.family == ADDR_V6)
-		return (uint32_t)hash_keyed(ends, sizeof *ends);
-	memcpy(&packed[2], ends->local.bytes, sizeof *packed);
-	memcpy(&packed[3], ends->remote.bytes, sizeof *packed);
-	return (uint32_t)hash_keyed(packed, sizeof packed);
+	return hash_keyed_words(ends, sizeof *ends / sizeof(uint32_t));
 }
 
 struct flow *
