@@ -12,6 +12,37 @@
 
 enum { PATH_SIZE = 40 };
 
+void
+procfs_uid_map(struct uid_map *map)
+{
+	FILE *file = fopen("/proc/self/uid_map", "re");
+	char line[PATH_SIZE], *rest;
+
+	map->ranges[0] = (struct uid_range){0, 0, UINT32_MAX};
+	map->count = file == NULL;
+	while (
+	    file != NULL && map->count < UID_MAP_RANGES && fgets(line, sizeof line, file) != NULL) {
+		struct uid_range *range = &map->ranges[map->count++];
+
+		range->inside = (uint32_t)strtoul(line, &rest, 10);
+		range->outside = (uint32_t)strtoul(rest, &rest, 10);
+		range->count = (uint32_t)strtoul(rest, NULL, 10);
+	}
+	if (file != NULL)
+		fclose(file);
+}
+
+bool
+uid_map_inward(const struct uid_map *map, uint32_t *uid)
+{
+	for (const struct uid_range *range = map->ranges; range < map->ranges + map->count; range++)
+		if (*uid >= range->outside && *uid - range->outside < range->count) {
+			*uid = *uid - range->outside + range->inside;
+			return true;
+		}
+	return false;
+}
+
 bool
 procfs_program(int32_t pid, char out[PROGRAM_NAME_SIZE])
 {

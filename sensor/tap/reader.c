@@ -13,6 +13,7 @@
 #include "sensor/base/buffer.h"
 #include "sensor/base/hash.h"
 #include "sensor/base/memory.h"
+#include "sensor/tap/procfs.h"
 #include "sensor/tap/table.h"
 
 #define SOCKET_BYTES (32 * MIB)
@@ -25,6 +26,7 @@ enum { FIRST_CHANNEL = 0xa000, CHANNELS = 0x4000, CHANNEL_TRIES = 8 };
 struct reader {
 	const struct backend *backend;
 	struct mnl_socket *socket, *table;
+	struct uid_map uids;
 	uint16_t channel;
 	bool guests, started;
 	int wake;
@@ -50,6 +52,9 @@ store(struct reader *reader, struct sighting *sighting)
 	}
 	/* On its way in, a packet's socket is the receiver's. */
 	sighting->has_uid &= !sighting->forwarded;
+	/* NFQUEUE, unlike NFLOG, does not speak in terms of its reader's user namespace. */
+	if (sighting->has_uid && reader->backend == &nfqueue_backend)
+		sighting->has_uid = uid_map_inward(&reader->uids, &sighting->uid);
 	sighting->earliest = reader->empty_at;
 	sighting->latest = timestamp_monotonic();
 	buffer_add(&reader->inbox, sighting, sizeof *sighting);
@@ -145,6 +150,7 @@ reader_open(bool queue, bool guests, struct error *err)
 
 	reader->backend = queue ? &nfqueue_backend : &nflog_backend;
 	reader->guests = guests;
+	procfs_uid_map(&reader->uids);
 	pthread_mutex_init(&reader->lock, NULL);
 	if ((reader->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
 		explain(err, "making an event descriptor");

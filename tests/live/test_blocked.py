@@ -59,7 +59,7 @@ class Host(BlockedTest):
                             ("udp", REMOTE4, 53), ("tcp", REMOTE4, 80))
             watch.stop(1)
             self.assertEqual(self.found("blocked"), [("udp", OTHER6, DROPPED)], tap)
-            self.assertEqual(self.found("leak", "remote_addr, uid"), [(OTHER4, 0), (OTHER6, 0)], tap)
+            self.assertEqual(set(self.found("leak", "remote_addr, uid")), {(OTHER4, 0), (OTHER6, 0)}, tap)
 
     def test_drops_in_postrouting_and_towards_loopback(self):
         self.filter("udp dport 9000 drop; tcp dport 9000 reject with tcp reset; oif lo drop")
