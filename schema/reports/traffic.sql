@@ -22,26 +22,26 @@ CREATE TEMP TABLE destinations AS
     GROUP BY 2, is_finding, has_canary, verdict, reason, proto, remote_addr, remote_port, name,
              iif(is_finding AND (SELECT findings <= rows_max FROM flow_totals, scope), id, 0);
 
--- Past the bound, each kind of flow keeps its share of rows, and one more row sums up the rest.
--- What carried payload is kept first, then what is no part of a scan.
+-- Past the bound, each kind of flow keeps a share of rows, for the destinations with most payload,
+-- and one more row sums up the rest. Scans of an address or a port get a small share of their own.
 CREATE TEMP TABLE flow_groups AS
     WITH shares AS MATERIALIZED (
-        SELECT is_finding,
-               iif(sum(rows) <= rows_max, rows_max, max(rows_max / count(*) - 1, 1)) AS share
+        SELECT is_finding, sum(rows) <= rows_max AS fits, max(rows_max / count(*) / 2 - 1, 1) AS share
         FROM scope, (SELECT is_finding, count(*) AS rows FROM destinations
                      GROUP BY is_finding, run_id, has_canary, verdict, reason, proto)
         GROUP BY is_finding),
+    marked AS (
+        SELECT *, NOT fits AND ifnull(
+            remote_addr IN (SELECT remote_addr FROM destinations GROUP BY 1 HAVING count(*) > 100)
+            OR remote_port IN (SELECT remote_port FROM destinations GROUP BY 1 HAVING count(*) > 100),
+            0) AS in_scan
+        FROM destinations JOIN shares USING (is_finding)),
     ranked AS (
         SELECT *, row_number() OVER (
-            PARTITION BY is_finding, run_id, has_canary, verdict, reason, proto
-            ORDER BY payload_out = 0,
-                     ifnull(remote_addr IN (
-                         SELECT remote_addr FROM destinations GROUP BY 1 HAVING count(*) > 100), 0)
-                     + ifnull(remote_port IN (
-                         SELECT remote_port FROM destinations GROUP BY 1 HAVING count(*) > 100), 0),
-                     payload_out DESC, id) AS place
-        FROM destinations)
-    SELECT min(id) AS id, is_finding, has_canary,
+            PARTITION BY is_finding, run_id, has_canary, verdict, reason, proto, in_scan
+            ORDER BY payload_out DESC, id) AS place
+        FROM marked)
+    SELECT min(id) AS id, is_finding, has_canary, max(in_scan) AS in_scan,
            iif(min(ifnull(remote_addr, '')) = max(remote_addr), max(remote_addr), NULL)
                AS remote_addr,
            iif(min(ifnull(remote_port, -1)) = max(remote_port), max(remote_port), NULL)
@@ -50,8 +50,9 @@ CREATE TEMP TABLE flow_groups AS
            count(*) AS destinations, sum(flows) AS flows,
            CAST(total(packets_out) AS INTEGER) AS packets_out,
            CAST(total(payload_out) AS INTEGER) AS payload_out
-    FROM ranked JOIN shares USING (is_finding)
-    GROUP BY is_finding, run_id, has_canary, verdict, reason, proto, min(place, share + 1);
+    FROM ranked
+    GROUP BY is_finding, run_id, has_canary, verdict, reason, proto,
+             iif(fits OR place <= iif(in_scan, min(share, 20), share), id, NULL);
 
 CREATE TEMP VIEW report_findings AS
     SELECT f.id AS flow_id, f.run_id,
@@ -75,14 +76,14 @@ CREATE TEMP VIEW report_findings AS
     FROM flow_groups g JOIN flows f USING (id) WHERE g.is_finding
     ORDER BY g.has_canary DESC,
              CASE f.verdict WHEN 'leak' THEN 0 WHEN 'exception' THEN 1 ELSE 2 END,
-             f.run_id, g.destinations > 1, f.id;
+             f.run_id, g.destinations = 1, g.in_scan, f.id;
 
 CREATE TEMP VIEW report_traffic AS
     SELECT f.id AS flow_id, f.verdict, f.reason, iif(g.destinations = 1, f.path, NULL) AS path,
            g.remote_addr, g.name, g.remote_port, f.proto,
            g.destinations, g.flows, g.packets_out, g.payload_out
     FROM flow_groups g JOIN flows f USING (id) WHERE NOT g.is_finding
-    ORDER BY f.verdict, g.destinations > 1, f.id;
+    ORDER BY f.verdict, g.destinations = 1, g.in_scan, f.id;
 
 -- The runs stand side by side at equal widths, since days may lie between them.
 CREATE TEMP VIEW report_timeline AS

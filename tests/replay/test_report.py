@@ -116,7 +116,7 @@ class OneRun(CampaignTest):
     def test_a_flood_is_grouped_and_buries_nothing(self):
         self.read(campaign.flood(3000), status=1)
         findings = self.report()["findings"]
-        self.assertLessEqual(len(findings), 1000)
+        self.assertEqual(len(findings), 22)
         self.assertEqual(sum(row["flows"] for row in findings), 3001)
         text = self.sensor("report").stdout
         self.assertLess(text.count("\n"), 80)

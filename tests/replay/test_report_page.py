@@ -81,11 +81,20 @@ class Page(CampaignTest):
         self.open()
         self.assertLess(self.page.stat().st_size, 1 << 20)
         self.assertIn("100,001 leaks", self.texts("h1")[0])
+        rows = self.texts("#findings tbody tr")
+        self.assertEqual(len(rows), 22)
+        self.assertRegex(rows[0], "various.*99,980")
+        self.assertIn(wire.OUTSIDE, rows[1])
+
+    def test_long_tables_open_on_request_and_print_whole(self):
+        self.read(campaign.flood(60), status=1)
+        self.open()
         self.assertEqual(len(self.texts("#findings tbody tr")), 25)
+        self.browser.call("Emulation.setEmulatedMedia", media="print")
+        printed = self.texts("#findings tbody tr")
+        self.browser.call("Emulation.setEmulatedMedia", media="")
         self.click("#findings button", "Show all")
-        self.assertIn("various", self.texts("#findings tbody tr")[-1])
-        self.filter(wire.OUTSIDE)
-        self.assertEqual(len(self.texts("#findings tbody tr")), 1)
+        self.assertEqual((len(printed), self.texts("#findings tbody tr")), (61, printed))
 
     def test_foreign_text_is_no_markup_and_markup_could_do_nothing(self):
         text = '"></title></svg><script>alert(1)</script><img src=x>'

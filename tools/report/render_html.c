@@ -106,7 +106,9 @@ put_header(FILE *out, const struct report *report)
 static bool
 stands_under(const struct display *display, size_t column)
 {
-	return column > 0 && display->fields[column].layout & LAYOUT_UNDER;
+	const struct field *field = display->fields + column;
+
+	return field != display->fields && field->layout & LAYOUT_UNDER;
 }
 
 static void
