@@ -163,21 +163,22 @@ table_better(const struct rule *a, const struct rule *b)
 }
 
 static const struct rule *
-best_in_chain(const struct table *table, chain link, const struct path_query *query)
+best_in_chain(
+    const struct table *table, chain link, const struct path_query *query, bool only_exceptions)
 {
 	const struct rule *best = NULL;
 
 	for (; link != 0; link = table->next[link - 1])
-		if (table_covers(&table->rules[link - 1], query))
+		if ((!only_exceptions || table->rules[link - 1].exception) &&
+		    table_covers(&table->rules[link - 1], query))
 			best = table_better(best, &table->rules[link - 1]);
 	return best;
 }
 
-const struct rule *
-table_find_address(const struct table *table, enum rule_kind kind, const struct addr *addr,
-    const struct path_query *query)
+static const struct rule *
+best_in_index(const struct table *table, const struct address_index *index, const struct addr *addr,
+    const struct path_query *query, bool only_exceptions)
 {
-	const struct address_index *index = &table->addresses[kind];
 	bool v6 = addr->family == ADDR_V6;
 	const struct rule *best = NULL;
 
@@ -186,16 +187,30 @@ table_find_address(const struct table *table, enum rule_kind kind, const struct 
 
 		for (int by_port = 0; by_port <= query->has_port; by_port++, key.port = query->port)
 			best = table_better(best,
-			    best_in_chain(
-			        table, find_chain(&index->chains, &key, sizeof key), query));
+			    best_in_chain(table, find_chain(&index->chains, &key, sizeof key),
+			        query, only_exceptions));
 	}
 	return best;
 }
 
 const struct rule *
+table_find_address(const struct table *table, enum rule_kind kind, const struct addr *addr,
+    const struct path_query *query)
+{
+	return best_in_index(table, &table->addresses[kind], addr, query, false);
+}
+
+const struct rule *
+table_find_exception(
+    const struct table *table, const struct addr *addr, const struct path_query *query)
+{
+	return best_in_index(table, &table->addresses[RULE_ADDRESS], addr, query, true);
+}
+
+const struct rule *
 table_find_plain(const struct table *table, enum rule_kind kind, const struct path_query *query)
 {
-	return best_in_chain(table, table->plain[kind], query);
+	return best_in_chain(table, table->plain[kind], query, false);
 }
 
 /* Visits the rows keyed by the name, and then those keyed by each of its parents. */

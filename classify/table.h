@@ -27,6 +27,9 @@ const struct rule *table_better(const struct rule *a, const struct rule *b);
 /* For address, inbound, resolver and broker rows. */
 const struct rule *table_find_address(const struct table *table, enum rule_kind kind,
     const struct addr *addr, const struct path_query *query);
+/* An exception address row, even where an ordinary one fits too. */
+const struct rule *table_find_exception(
+    const struct table *table, const struct addr *addr, const struct path_query *query);
 /* For housekeeping and ether rows. */
 const struct rule *table_find_plain(
     const struct table *table, enum rule_kind kind, const struct path_query *query);

@@ -145,6 +145,22 @@ find_doubt(const struct trial *trial, const struct verdict *verdict)
 	return verdict->doubt;
 }
 
+/* No ordinary address row covers what a resolver or broker passes on, but a known hole may. */
+static struct verdict
+try_exceptions(const struct trial *trial, struct verdict verdict)
+{
+	const struct rule *hole;
+
+	if (verdict.kind != VERDICT_LEAK)
+		return verdict;
+	hole = table_find_exception(trial->judge->table, &trial->facts->ends.remote, &trial->query);
+	if (hole != NULL) {
+		verdict.reason = REASON_ADDRESS;
+		trial_rest_on(trial, &verdict, hole);
+	}
+	return verdict;
+}
+
 static struct verdict
 judge_crossing(const struct trial *trial)
 {
@@ -154,9 +170,9 @@ judge_crossing(const struct trial *trial)
 	if (trial_has(trial, TRAIT_BAD_PACKET))
 		verdict = verdict_leak(REASON_MALFORMED, NULL);
 	else if ((rule = find_outbound_row(trial, RULE_RESOLVER)) != NULL)
-		verdict = lookups_judge(trial, rule);
+		verdict = try_exceptions(trial, lookups_judge(trial, rule));
 	else if ((rule = find_outbound_row(trial, RULE_BROKER)) != NULL)
-		verdict = brokers_judge(trial, rule);
+		verdict = try_exceptions(trial, brokers_judge(trial, rule));
 	else
 		verdict = judge_by_rows(trial);
 	verdict.doubt = find_doubt(trial, &verdict);
