@@ -83,6 +83,15 @@ need_payload(struct tcp *tcp, const struct observer *obs)
 	tcp->payload->talk = dialogue_new(obs->facts->ends.remote_port);
 }
 
+static bool
+has_ended(const struct tcp *tcp)
+{
+	const struct tcp_side *client = &tcp->sides[SIDE_CLIENT],
+	                      *server = &tcp->sides[SIDE_SERVER];
+
+	return client->reset || server->reset || (client->fin && server->fin);
+}
+
 bool
 tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side side)
 {
@@ -93,7 +102,7 @@ tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side 
 	/* A repeated SYN is the same try, even after a reset, unless the first one got somewhere.
 	 */
 	if (from->syn && from->origin == packet->seq + 1)
-		return tcp_is_closed(tcp) && to->syn;
+		return has_ended(tcp) && to->syn;
 	return from->anchored || from->fin || from->reset || to->fin || to->reset || !to->syn;
 }
 
@@ -133,6 +142,16 @@ note_acknowledgement(struct tcp *tcp, const struct packet *packet, const struct 
 	if (offset > stream->acknowledged &&
 	    offset - tcp->payload->highest[SIDE_CLIENT] <= ACK_AHEAD_MAX)
 		stream->acknowledged = offset;
+}
+
+/* Most servers never read an urgent byte, so they would parse other bytes than we do. */
+static void
+note_urgent(const struct tcp *tcp, const struct packet *packet, struct observer *obs)
+{
+	if (tcp->sides[SIDE_CLIENT].syn &&
+	    (tcp->payload == NULL || dialogue_is_reading(tcp->payload->talk) ||
+	        offset_of(tcp, SIDE_CLIENT, packet->seq) <= 0))
+		observer_trait(obs, TRAIT_CONFLICT);
 }
 
 /* Some systems put a garbage byte, one before the next to send, in a keep-alive. */
@@ -183,6 +202,8 @@ tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side, struct
 	note_flags(tcp, packet, side, obs->facts);
 	if (side == SIDE_SERVER && (packet->tcp_flags & TCP_ACK))
 		note_acknowledgement(tcp, packet, obs);
+	if (side == SIDE_CLIENT && (packet->tcp_flags & TCP_URG))
+		note_urgent(tcp, packet, obs);
 	if (packet->payload.left + packet->missing == 0)
 		return 0;
 	if (!from->anchored) {
@@ -197,10 +218,12 @@ tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side, struct
 bool
 tcp_is_closed(const struct tcp *tcp)
 {
-	const struct tcp_side *client = &tcp->sides[SIDE_CLIENT],
-	                      *server = &tcp->sides[SIDE_SERVER];
+	const struct tcp_side *server = &tcp->sides[SIDE_SERVER];
 
-	return client->reset || server->reset || (client->fin && server->fin);
+	/* A client could feign a reset, wait until we forget, and send the rest of its message. */
+	return has_ended(tcp) &&
+	    (server->reset || server->fin || tcp->payload == NULL ||
+	        !dialogue_is_mid_message(tcp->payload->talk));
 }
 
 bool
@@ -234,7 +257,7 @@ tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search)
 		observer_trait(obs, TRAIT_CONFLICT);
 	reader = start_reading(&reading, tcp, SIDE_SERVER, obs, search);
 	stream_flush(&payload->streams[SIDE_SERVER], 0, &reader);
-	dialogue_finish(payload->talk, tcp_is_closed(tcp) || tcp->sides[SIDE_CLIENT].fin, obs);
+	dialogue_finish(payload->talk, has_ended(tcp) || tcp->sides[SIDE_CLIENT].fin, obs);
 	return ranges_missing(&payload->sent, 0, received);
 }
 

@@ -23,6 +23,7 @@ bool tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum 
 /* Returns how many of its payload bytes are new, for the client. */
 uint64_t tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side,
     struct observer *obs, struct hit_search *search);
+/* Whether it has ended, and can soon be forgotten. */
 bool tcp_is_closed(const struct tcp *tcp);
 /* Once both ends have closed and no name can follow, frees the inspected bytes and returns true. */
 bool tcp_shed(struct tcp *tcp);

@@ -130,7 +130,8 @@ upkeep_check(
 	switch (packet->proto) {
 	case PROTO_TCP:
 		return prompted && (packet->tcp_flags & (TCP_RST | TCP_SYN)) == TCP_RST &&
-		        packet->payload.left + packet->missing == 0
+		        packet->payload.left + packet->missing == 0 &&
+		        plain_reset(packet->transport)
 		    ? UPKEEP_YES
 		    : UPKEEP_NO;
 	case PROTO_UDP:

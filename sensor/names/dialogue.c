@@ -8,7 +8,7 @@
 #include "sensor/names/socks.h"
 #include "sensor/names/tls.h"
 
-enum { DNS_LENGTH_SIZE = 2 };
+enum { DNS_LENGTH_SIZE = 2, TLS_HANDSHAKE = 22 };
 
 enum protocol { SPEAKS_UNKNOWN, SPEAKS_OPAQUE, SPEAKS_TLS, SPEAKS_HTTP, SPEAKS_SOCKS, SPEAKS_DNS };
 
@@ -20,8 +20,11 @@ struct dialogue {
 	enum route route[2];
 	uint16_t port;
 	unsigned depth;
-	bool inner;    /* inside a tunnel */
-	bool upgraded; /* what an HTTP request switched to */
+	bool inner;        /* inside a tunnel */
+	bool upgraded;     /* what an HTTP request switched to */
+	bool guessing;     /* its start was not recognised, so a parser may be given any bytes */
+	bool clients_turn; /* in an unknown protocol, the server spoke last */
+	uint8_t turns;
 	size_t first_name;
 	struct dialogue *next; /* the tunnel, or the upgraded protocol */
 	union {
@@ -76,12 +79,13 @@ choose_parser(struct dialogue *talk, uint8_t first)
 {
 	if (tls_may_start_with(first) && !(talk->upgraded && first == 0x80)) {
 		talk->protocol = SPEAKS_TLS;
-		talk->tls = (struct tls){
-		    .hello = {SOURCE_TLS, talk->inner ? ROLE_INNER : ROLE_STATED, talk->port}};
+		talk->tls =
+		    (struct tls){.hello = {SOURCE_TLS, talk->inner ? ROLE_INNER : ROLE_STATED,
+		                     talk->port, talk->guessing}};
 	} else if (!talk->inner && (first < 4 || (talk->port == DNS_PORT && first <= ' '))) {
 		talk->protocol = SPEAKS_DNS;
 		memset(&talk->dns, 0, sizeof talk->dns);
-	} else if (socks_may_start_with(first)) {
+	} else if (socks_may_start_with(first) && !talk->guessing) {
 		talk->protocol = SPEAKS_SOCKS;
 		talk->socks = (struct socks){.inner = talk->inner};
 	} else if (http_may_start_with(first)) {
@@ -218,12 +222,45 @@ current(struct dialogue *talk, enum side side)
 	return talk;
 }
 
+static const struct dialogue *
+innermost(const struct dialogue *talk, enum side side)
+{
+	while (talk->route[side] == TO_NEXT)
+		talk = talk->next;
+	return talk;
+}
+
+static void
+guess_again(struct dialogue *talk)
+{
+	talk->protocol = SPEAKS_UNKNOWN;
+	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_PARSER;
+	talk->guessing = true;
+	talk->clients_turn = false;
+}
+
+/* Mail and database protocols begin in the clear, and send their hello once the server agrees. */
+static void
+watch_for_starttls(struct dialogue *talk, enum side side, uint8_t first)
+{
+	if (side == SIDE_SERVER) {
+		talk->clients_turn = true;
+	} else if (talk->clients_turn) {
+		talk->clients_turn = false;
+		talk->turns++;
+		if (first == TLS_HANDSHAKE)
+			guess_again(talk);
+	}
+}
+
 bool
 dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
 {
 	enum step step;
 
 	talk = current(talk, side);
+	if (talk->protocol == SPEAKS_OPAQUE && talk->turns < STARTTLS_TURNS_MAX)
+		watch_for_starttls(talk, side, data->at[0]);
 	if (talk->route[side] == TO_NOWHERE) {
 		cur_take_up_to(data, data->left);
 		return false;
@@ -270,6 +307,8 @@ void
 dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct observer *obs)
 {
 	talk = current(talk, side);
+	if (side == SIDE_CLIENT)
+		talk->clients_turn = false;
 	if (talk->route[side] == TO_NOWHERE)
 		return;
 	if (side == SIDE_CLIENT) {
@@ -285,10 +324,9 @@ dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct obser
 uint64_t
 dialogue_unwanted(const struct dialogue *talk, enum side side)
 {
-	while (talk->route[side] == TO_NEXT)
-		talk = talk->next;
+	talk = innermost(talk, side);
 	if (talk->route[side] == TO_NOWHERE)
-		return UINT64_MAX;
+		return side == SIDE_CLIENT && talk->clients_turn ? 0 : UINT64_MAX;
 	if (talk->protocol == SPEAKS_HTTP)
 		return http_frame_unwanted(
 		    side == SIDE_CLIENT ? &talk->http.client : &talk->http.server);
@@ -298,10 +336,29 @@ dialogue_unwanted(const struct dialogue *talk, enum side side)
 void
 dialogue_retry(struct dialogue *talk)
 {
-	if (talk->protocol != SPEAKS_OPAQUE)
-		return;
-	talk->protocol = SPEAKS_UNKNOWN;
-	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_PARSER;
+	if (talk->protocol == SPEAKS_OPAQUE)
+		guess_again(talk);
+}
+
+bool
+dialogue_is_reading(const struct dialogue *talk)
+{
+	return innermost(talk, SIDE_CLIENT)->route[SIDE_CLIENT] == TO_PARSER;
+}
+
+bool
+dialogue_is_mid_message(const struct dialogue *talk)
+{
+	talk = innermost(talk, SIDE_CLIENT);
+	if (talk->route[SIDE_CLIENT] != TO_PARSER)
+		return false;
+	if (talk->protocol == SPEAKS_HTTP)
+		return talk->http.client.at != AT_START || talk->http.client.line.size > 0;
+	if (talk->protocol == SPEAKS_DNS)
+		return talk->dns.held[SIDE_CLIENT].size > 0;
+	if (talk->protocol == SPEAKS_TLS)
+		return tls_is_mid_record(&talk->tls);
+	return talk->protocol == SPEAKS_SOCKS;
 }
 
 void

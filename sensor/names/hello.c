@@ -56,7 +56,7 @@ starts_like_hello(const struct hello *hello)
 
 	if (held->size == 0 || held->data[0] != CLIENT_HELLO)
 		return false;
-	return hello->count == 0 ||
+	return (hello->count == 0 && !hello->guessed) ||
 	    ((held->size <= 1 || held->data[1] <= HELLO_SIZE_MAX >> 16) &&
 	        (held->size <= MESSAGE_HEADER || held->data[MESSAGE_HEADER] == TLS_MAJOR));
 }
@@ -74,6 +74,8 @@ hello_feed(struct hello *hello, struct cursor *data, struct observer *obs)
 		hello->held.size = 0;
 		return STEP_FOREIGN;
 	}
+	if (!has_size && hello->guessed)
+		return STEP_READ;
 	observer_trait(obs, hello->source == SOURCE_QUIC ? TRAIT_QUIC : TRAIT_TLS);
 	if (size > HELLO_SIZE_MAX) {
 		observer_trait(obs, TRAIT_BAD_MESSAGE);

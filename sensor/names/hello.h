@@ -12,6 +12,7 @@ struct hello {
 	enum name_source source;
 	enum name_role role;
 	uint16_t port;
+	bool guessed;       /* these may be any bytes, so more must speak for a hello */
 	unsigned count;     /* of the whole hellos so far */
 	struct buffer held; /* the message that has begun */
 };

@@ -209,7 +209,8 @@ add_connection(struct visit *visit, const struct long_packet *packet, const stru
 	connection->id_size = packet->id.left;
 	connection->version = packet->version;
 	connection->keys = *keys;
-	connection->hello = (struct hello){SOURCE_QUIC, ROLE_STATED, visit->port, 0, {0}};
+	connection->hello =
+	    (struct hello){.source = SOURCE_QUIC, .role = ROLE_STATED, .port = visit->port};
 	visit->quic->connections = visit->connection = connection;
 	for (; connection->next != NULL && count < QUIC_CONNECTIONS_MAX; count++)
 		connection = connection->next;

@@ -57,7 +57,7 @@ read_record_header(struct tls *tls, struct cursor *data, struct observer *obs)
 	if (!gather_bytes(&tls->header, data, RECORD_HEADER, &header))
 		return STEP_READ;
 	tls->header.size = 0;
-	if (tls->hello.count == 0 && is_ssl2_hello(header))
+	if (tls->hello.count == 0 && !tls->hello.guessed && is_ssl2_hello(header))
 		observer_trait(obs, TRAIT_TLS | TRAIT_NAMELESS);
 	if (!cur_u8(&header, &type) || !cur_u8(&header, &major) || !cur_skip(&header, 1) ||
 	    !cur_uint(&header, 2, &tls->record_left) || type < CHANGE_CIPHER || type > HEARTBEAT ||
@@ -88,6 +88,9 @@ tls_client(struct tls *tls, struct cursor *data, struct observer *obs)
 	offered = part.left;
 	if (hello_feed(&tls->hello, &part, obs) == STEP_FOREIGN) {
 		tls->in_handshake = false;
+		/* After a retry only a hello may come, and a server might take this for one. */
+		if (awaits_hello(tls))
+			observer_trait(obs, TRAIT_BAD_MESSAGE);
 		if (tls->hello.count == 0 && tls->hello.role != ROLE_INNER)
 			observer_trait(obs, TRAIT_OPAQUE);
 	}
@@ -111,6 +114,12 @@ tls_server(struct tls *tls, struct cursor *data, struct observer *obs)
 		observer_trait(obs, TRAIT_NAME_LOST);
 	buffer_free(&tls->reply);
 	return STEP_DONE;
+}
+
+bool
+tls_is_mid_record(const struct tls *tls)
+{
+	return tls->header.size > 0 || tls->record_left > 0 || hello_unfinished(&tls->hello);
 }
 
 uint64_t

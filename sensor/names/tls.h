@@ -17,6 +17,7 @@ struct tls {
 bool tls_may_start_with(uint8_t first);
 enum step tls_client(struct tls *tls, struct cursor *data, struct observer *obs);
 enum step tls_server(struct tls *tls, struct cursor *data, struct observer *obs);
+bool tls_is_mid_record(const struct tls *tls);
 /* How many of the client's next bytes do not matter. */
 uint64_t tls_unwanted(const struct tls *tls);
 /* Client bytes will never come. Returns whether the records can still be followed. */

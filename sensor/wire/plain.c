@@ -2,6 +2,7 @@
 
 #include "sensor/wire/icmp.h"
 
+enum { TCP_HEADER = 20, TCP_OPTIONS_END = 0, TCP_OPTION_NOTHING = 1 };
 enum { IGMP_QUERY = 0x11, IGMP_REPORT_1 = 0x12, IGMP_REPORT_2 = 0x16, IGMP_LEAVE = 0x17 };
 enum {
 	IGMP_REPORT_3 = 0x22,
@@ -28,6 +29,9 @@ static const struct option_bound dhcp_options[] = {{1, 4}, {12, 64}, {50, 4}, {5
 static const struct option_bound dhcpv6_options[] = {{1, 130}, {2, 130}, {3, 160}, {4, 160},
     {6, 64}, {8, 2}, {14, 0}, {15, 64}, {16, 134}, {20, 0}, {25, 160}, {39, 131}};
 
+/* Whole options: timestamps, MD5 and AO signatures, and those of Multipath TCP. */
+static const struct option_bound reset_options[] = {{8, 10}, {19, 18}, {29, 20}, {30, 16}};
+
 /* `seen` has a bit for each bound, since an option that repeats could carry any amount. */
 static bool
 is_within(
@@ -41,6 +45,25 @@ is_within(
 			return size <= bounds[i].most && !repeated;
 		}
 	return false;
+}
+
+bool
+plain_reset(struct cursor header)
+{
+	uint32_t seen = 0;
+	uint8_t kind, size;
+
+	cur_take_up_to(&header, TCP_HEADER);
+	while (cur_u8(&header, &kind) && kind != TCP_OPTIONS_END) {
+		/* A snap length may have cut the last one short. */
+		if (kind == TCP_OPTION_NOTHING || !cur_u8(&header, &size))
+			continue;
+		if (size < 2 ||
+		    !is_within(reset_options, COUNT_OF(reset_options), kind, size, &seen))
+			return false;
+		cur_take_up_to(&header, size - 2U);
+	}
+	return cur_all_zero(header);
 }
 
 bool

@@ -4,6 +4,8 @@
 
 #include "sensor/base/addr.h"
 
+/* A TCP header, with its options. */
+bool plain_reset(struct cursor header);
 bool plain_arp(struct cursor message);
 bool plain_igmp(struct cursor message);
 /* Neighbour discovery or MLD, from the ICMPv6 header on. */
