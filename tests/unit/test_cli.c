@@ -1,0 +1,58 @@
+/* Hostile text on its way to a terminal or into JSON, and the distance behind "did you mean". */
+#include <stdlib.h>
+
+#include "tests/unit/unit.h"
+#include "tools/cli/args.h"
+#include "tools/cli/json.h"
+#include "tools/cli/term.h"
+
+static const struct {
+	const char *text, *shown, *json;
+} texts[] = {
+    {"b\xc3\xbc\xf0\x9f\x90\xa6", "b\xc3\xbc\xf0\x9f\x90\xa6", "\"b\xc3\xbc\xf0\x9f\x90\xa6\""},
+    {"\"%s\"", "\"%s\"", "\"\\\"%s\\\"\""},
+    {"\33[2J\177", "\\x1b[2J\\x7f", "\"\\u001b[2J\\u007f\""},
+    {"\xc2\x9b", "\\xc2\\x9b", NULL},
+    {"\xe2\x80\xae\xe2\x80\xac", "\\xe2\\x80\\xae\\xe2\\x80\\xac", NULL},
+    {"\r\n", "\\x0d\\x0a", NULL},
+    {"\xc0\xaf", "\\xc0\\xaf", NULL},
+    {"\xed\xa0\x80", "\\xed\\xa0\\x80", NULL},
+    {"\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80", NULL},
+    {"x\xe2\x82", "x\\xe2\\x82", NULL},
+};
+
+START_TEST(text_stays_text)
+{
+	char *shown = term_escape(texts[_i].text), *written = NULL;
+	size_t size = 0;
+	struct json json = {.out = open_memstream(&written, &size)};
+
+	ck_assert_str_eq(shown, texts[_i].shown);
+	json_text(&json, NULL, texts[_i].text);
+	ck_assert_int_eq(fclose(json.out), 0);
+	if (texts[_i].json != NULL)
+		ck_assert_str_eq(written, texts[_i].json);
+	for (const char *at = written; *at != '\0'; at += term_safe_character(at))
+		ck_assert_uint_gt(term_safe_character(at), 0);
+	free(written);
+	free(shown);
+}
+END_TEST
+
+static const struct {
+	const char *typed, *known;
+	size_t distance;
+} words[] = {{"read", "read", 0}, {"raed", "read", 1}, {"red", "read", 1}, {"reads", "read", 1},
+    {"", "run", 3}, {"kitten", "sitting", 3}};
+
+START_TEST(distances_count_edits)
+{
+	ck_assert_uint_eq(args_distance(words[_i].typed, words[_i].known), words[_i].distance);
+}
+END_TEST
+
+SUITE(cli)
+{
+	ADD_ROWS(text_stays_text, texts);
+	ADD_ROWS(distances_count_edits, words);
+}
