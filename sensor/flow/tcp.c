@@ -106,6 +106,16 @@ tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side 
 	return from->anchored || from->fin || from->reset || to->fin || to->reset || !to->syn;
 }
 
+/* Whether a SYN-ACK answers the SYN that we saw, with or without its Fast Open data. */
+static bool
+answers_syn(const struct tcp *tcp, enum side opener, uint32_t ack)
+{
+	int64_t offset = offset_of(tcp, opener, ack);
+
+	return offset == 0 ||
+	    (offset > 0 && tcp->payload != NULL && offset <= tcp->payload->highest[opener]);
+}
+
 static void
 note_flags(struct tcp *tcp, const struct packet *packet, enum side side, struct flow_facts *facts)
 {
@@ -114,7 +124,10 @@ note_flags(struct tcp *tcp, const struct packet *packet, enum side side, struct 
 
 	from->fin |= (packet->tcp_flags & TCP_FIN) != 0;
 	from->reset |= (packet->tcp_flags & TCP_RST) != 0;
-	if (!(packet->tcp_flags & TCP_SYN) || from->anchored)
+	if (!(packet->tcp_flags & TCP_SYN))
+		return;
+	to->confirmed |= !answers || !to->anchored || answers_syn(tcp, !side, packet->ack);
+	if (from->anchored)
 		return;
 	if (facts->opener == OPENER_UNKNOWN && !to->anchored)
 		facts->opener = (side == SIDE_CLIENT) != answers ? OPENER_LOCAL : OPENER_REMOTE;
@@ -255,6 +268,9 @@ tcp_finish(struct tcp *tcp, struct observer *obs, struct hit_search *search)
 	stream_flush(&payload->streams[SIDE_CLIENT], received, &reader);
 	if (payload->streams[SIDE_CLIENT].conflict)
 		observer_trait(obs, TRAIT_CONFLICT);
+	/* A feigned SYN would have us read the stream from another byte than the server does. */
+	if (tcp->sides[SIDE_CLIENT].syn && !tcp->sides[SIDE_CLIENT].confirmed && received > 0)
+		observer_trait(obs, TRAIT_NAME_LOST);
 	reader = start_reading(&reading, tcp, SIDE_SERVER, obs, search);
 	stream_flush(&payload->streams[SIDE_SERVER], 0, &reader);
 	dialogue_finish(payload->talk, has_ended(tcp) || tcp->sides[SIDE_CLIENT].fin, obs);

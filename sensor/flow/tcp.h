@@ -10,6 +10,7 @@ struct tcp_side {
 	uint32_t origin; /* the sequence number of offset 0 */
 	bool anchored;   /* `origin` is set: by the SYN, or else by the first payload */
 	bool syn, fin, reset;
+	bool confirmed; /* the other side's SYN agreed with `origin` */
 };
 
 /* A zeroed one has seen nothing. The client is the local end, whoever opened the connection. */

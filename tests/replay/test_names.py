@@ -143,6 +143,16 @@ class Streams(NameTest):
             self.expect(f"at {cut}", talk.send(data[cut:]).capture, MISMATCH, name=DROP)
 
     @each_family
+    def test_a_feigned_syn_that_shifts_the_stream_is_a_gap(self):
+        for why, raced in (("after the handshake", False), ("ahead of the SYN-ACK", True)):
+            talk = self.open()
+            talk.segment(True, SYN, seq=talk.seq[True] - 2)
+            if raced:
+                talk.capture.packets[-3:] = [talk.capture.packets[at] for at in (-1, -3, -2)]
+            talk.segment(True, ACK, b"\xee", talk.seq[True] - 1).send(tls_hello(DROP)).receive(server_hello())
+            self.expect(why, talk.capture, ALLOWED, gaps=["name-lost"])
+
+    @each_family
     def test_a_keep_alive_with_a_garbage_byte(self):
         talk = self.open(80).send(http_request(API)).receive(OK)
         talk.segment(True, ACK, b"\0", talk.seq[True] - 1).send(http_request(API))
