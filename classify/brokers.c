@@ -51,6 +51,8 @@ find_row(const struct trial *trial, const struct stated_name *name)
 		rule = table_better(rule, names_find_row(trial, name->text, name->port));
 	if (name->source == SOURCE_PROXY && addr_parse(name->text, &literal))
 		tie = ties_find(trial->judge->ties, &literal, name->frame, &query);
+	if (tie != NULL && trial->visit != NULL)
+		trial->visit(trial->context, tie->source);
 	return table_better(rule, tie != NULL ? tie->rule : NULL);
 }
 

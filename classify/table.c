@@ -270,12 +270,12 @@ table_find_name(const struct table *table, const char *name, const struct path_q
 	return search.best;
 }
 
-bool
-table_has_resolver(const struct table *table, const struct addr *addr, uint16_t port)
+const struct rule *
+table_find_resolver(const struct table *table, const struct addr *addr, uint16_t port)
 {
 	struct path_query query = {.has_port = true, .port = port};
 
-	return table_find_address(table, RULE_RESOLVER, addr, &query) != NULL;
+	return table_find_address(table, RULE_RESOLVER, addr, &query);
 }
 
 bool
@@ -290,6 +290,12 @@ table_lists_address(const struct table *table, const struct addr *addr)
 			return true;
 	}
 	return false;
+}
+
+bool
+table_is_suffix(const struct table *table, const char *name)
+{
+	return table->suffixes.count > 0 && find_chain(&table->suffixes, name, strlen(name)) != 0;
 }
 
 bool

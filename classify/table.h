@@ -43,10 +43,13 @@ void table_each_name(
 /* Visits each search row that `name` ends in. */
 void table_each_search(
     const struct table *table, const char *name, table_visitor *visit, void *context);
-/* Whether a resolver row lists this server, whoever asked it. */
-bool table_has_resolver(const struct table *table, const struct addr *addr, uint16_t port);
+/* The resolver row that lists this server, whoever asked it; or NULL. */
+const struct rule *table_find_resolver(
+    const struct table *table, const struct addr *addr, uint16_t port);
 /* Whether any row lists this address, on any port. */
 bool table_lists_address(const struct table *table, const struct addr *addr);
+/* Whether a search row gives exactly this suffix. */
+bool table_is_suffix(const struct table *table, const char *name);
 /* Whether `name` lies above a name that a name, lookup or search row matches. */
 bool table_is_parent(const struct table *table, const char *name);
 

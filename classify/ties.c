@@ -35,6 +35,7 @@ struct ties {
 struct reach {
 	struct tie_list rows;
 	const char *name;
+	const struct rule *source;
 };
 
 struct ties *
@@ -83,7 +84,8 @@ static void
 add_rows(struct ties *ties, struct tie_list *list, const struct reach *reach, uint64_t frame)
 {
 	for (size_t i = 0; i < reach->rows.count; i++) {
-		struct tie tie = {reach->rows.items[i].rule, reach->rows.items[i].name, frame};
+		struct tie tie = {
+		    reach->rows.items[i].rule, reach->rows.items[i].name, frame, reach->source};
 		uintptr_t key[] = {(uintptr_t)list, (uintptr_t)tie.rule};
 		bool added;
 
@@ -110,7 +112,7 @@ reach_row(void *context, const struct rule *rule)
 	struct reach *reach = context;
 
 	if (rule->kind == RULE_NAME)
-		append(&reach->rows, (struct tie){rule, reach->name, 0});
+		append(&reach->rows, (struct tie){rule, reach->name, 0, reach->source});
 }
 
 static void
@@ -118,6 +120,16 @@ reach_name(const struct ties *ties, struct reach *reach, const struct name_node 
 {
 	reach->name = map_key(&ties->names, node);
 	table_each_name(ties->table, reach->name, reach_row, reach);
+}
+
+/* A client that is given a single label finds its address by adding a search suffix. */
+static void
+reach_short_name(struct ties *ties, struct reach *reach, const char *question)
+{
+	const char *dot = strchr(question, '.');
+
+	if (dot != NULL && table_is_suffix(ties->table, dot + 1))
+		reach_name(ties, reach, name_node(ties, question, (size_t)(dot - question)));
 }
 
 static void
@@ -136,9 +148,10 @@ allow_target(struct ties *ties, struct name_node *node, uint64_t frame)
 }
 
 bool
-ties_add_answer(struct ties *ties, const struct answer *answer, bool allowed)
+ties_add_answer(
+    struct ties *ties, const struct answer *answer, const struct rule *source, bool allowed)
 {
-	struct reach reach = {0};
+	struct reach reach = {.source = source};
 	struct name_node *question;
 
 	if (ties->size >= TIES_MAX)
@@ -147,6 +160,7 @@ ties_add_answer(struct ties *ties, const struct answer *answer, bool allowed)
 	for (size_t i = 0; i < question->rows.count; i++)
 		append(&reach.rows, question->rows.items[i]);
 	reach_name(ties, &reach, question);
+	reach_short_name(ties, &reach, answer->question);
 	for (const char *alias = answer->aliases; *alias != '\0'; alias += *alias == ' ') {
 		size_t size = strcspn(alias, " ");
 		struct name_node *target = name_node(ties, alias, size);
@@ -163,7 +177,7 @@ ties_add_answer(struct ties *ties, const struct answer *answer, bool allowed)
 
 		add_rows(ties, &node->rows, &reach, answer->frame);
 		append(&node->names,
-		    (struct tie){NULL, map_key(&ties->names, question), answer->frame});
+		    (struct tie){NULL, map_key(&ties->names, question), answer->frame, source});
 		ties->size++;
 	}
 	free(reach.rows.items);
@@ -177,7 +191,7 @@ ties_add_pin(struct ties *ties, const struct rule *pin)
 
 	ties_add_answer(ties,
 	    &(struct answer){.question = pin->name, .aliases = "", .address = pin->prefix.addr},
-	    false);
+	    pin, false);
 	/* Pins are bounded with the table's rows. */
 	ties->size = size;
 }

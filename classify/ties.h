@@ -10,7 +10,8 @@ enum { TIES_MAX = 2000000 };
 struct tie {
 	const struct rule *rule; /* the name row that `name` matches, where that is asked for */
 	const char *name;
-	uint64_t frame; /* 0 for a pin */
+	uint64_t frame;            /* 0 for a pin */
+	const struct rule *source; /* the pin, or the resolver that answered */
 };
 
 /* `table` must outlast the ties. */
@@ -19,7 +20,8 @@ void ties_free(struct ties *ties);
 
 void ties_add_pin(struct ties *ties, const struct rule *pin);
 /* `allowed` says that the question was. Returns false, and adds nothing, past TIES_MAX. */
-bool ties_add_answer(struct ties *ties, const struct answer *answer, bool allowed);
+bool ties_add_answer(
+    struct ties *ties, const struct answer *answer, const struct rule *source, bool allowed);
 
 /* All that follows looks only at what was known before `frame`. */
 

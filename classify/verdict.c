@@ -44,10 +44,13 @@ judge_new(const struct rule_list *rules, bool trust_sni)
 bool
 judge_add_answer(struct judge *judge, const struct answer *answer)
 {
-	if (!table_has_resolver(judge->table, &answer->server, answer->server_port))
+	const struct rule *resolver =
+	    table_find_resolver(judge->table, &answer->server, answer->server_port);
+
+	if (resolver == NULL)
 		return true;
-	return ties_add_answer(
-	    judge->ties, answer, lookups_allow_question(judge, answer->question, answer->frame));
+	return ties_add_answer(judge->ties, answer, resolver,
+	    lookups_allow_question(judge, answer->question, answer->frame));
 }
 
 void
@@ -235,15 +238,8 @@ add_tie(const struct trial *trial, struct verdict *verdict)
 		tie = covering;
 	verdict->tied_name = tie->name;
 	verdict->tied_frame = tie->frame;
-	for (size_t i = 0; trial->visit != NULL && covering != NULL && tie->frame == 0 &&
-	     i < trial->judge->rules->count;
-	     i++) {
-		const struct rule *pin = &trial->judge->rules->rules[i];
-
-		if (pin->kind == RULE_PIN && addr_equal(&pin->prefix.addr, &facts->ends.remote) &&
-		    strcmp(pin->name, tie->name) == 0)
-			trial->visit(trial->context, pin);
-	}
+	if (trial->visit != NULL && covering != NULL)
+		trial->visit(trial->context, covering->source);
 }
 
 struct verdict

@@ -200,6 +200,21 @@ class Ties(SceneTest):
         capture.connect(self.net.server, 443).send(wire.tls_hello(DROP))
         self.expect("a pin allows nothing", capture, "leak no-path", table=TABLE + f"pin {DROP} {{server}}")
 
+    @each_family
+    def test_a_single_label_is_tied_through_a_search_suffix(self):
+        for asked, wanted in (("wiki.corp.example", "allowed name"), ("wiki.pkg.example", "leak name-unconfirmed")):
+            capture = self.tied(asked)
+            capture.connect(self.net.server, 8080).send(wire.http_request("wiki:8080"))
+            self.expect(asked, capture, wanted, table=TABLE + "wiki:8080")
+
+    def test_a_resolver_that_only_tied_an_address_was_used(self):
+        capture = wire.Capture()
+        capture.lookup(API, self.net.server, resolver=self.net.loopback)
+        self.use("from another user's lookup", capture, True, table=f"resolver {{loopback}} uid=7\n{API}\ngit.example")
+        unused = self.sensor("allow", "list", "--unused").stdout
+        self.assertIn("git.example", unused)
+        self.assertNotIn(self.net.loopback, unused)
+
     def test_answers_are_stored_whatever_the_table_says(self):
         capture = self.tied()
         capture.connect(self.net.server, 443).send(wire.tls_hello(API))
