@@ -2,7 +2,7 @@
 import subprocess
 
 from tests.live.lab import GATEWAY4, HOST4, RESOLVER4
-from tests.live.office import CURL, GIT, STUB, OfficeTest
+from tests.live.office import CURL, GIT, OfficeTest
 
 
 class WorkstationTest(OfficeTest):

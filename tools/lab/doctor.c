@@ -193,9 +193,12 @@ check_tap(struct doctor *doctor, enum topic tap)
 	      "xt_NFQUEUE";
 	struct observed seen;
 	struct error err;
+	bool ran = lab_run(&doctor->lab, "probe-firewall",
+	               (const char *[]){"--tap", topics[tap], NULL}, &seen, &err) == 0;
 
-	if (lab_run(&doctor->lab, "probe-firewall", (const char *[]){"--tap", topics[tap], NULL},
-	        &seen, &err) != 0)
+	if (!ran && strstr(err.text, "--tap") != err.text)
+		find(check, FAILED, NULL, "%s", err.text);
+	else if (!ran)
 		find(check, MISSING, strstr(err.text, "this build") != NULL ? rebuild : remedy,
 		    "%.*s", (int)strcspn(err.text, ";"), err.text);
 	else if (doctor->lab.servers.received[SERVER_DROP] > 0)
