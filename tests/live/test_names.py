@@ -73,7 +73,7 @@ class Direct(NamesTest):
 
     def test_a_short_name_is_completed_by_the_suffix(self):
         self.use_resolver(self.host, RESOLVER4, search="corp.example")
-        allowed = self.assert_clean(f"{CURL} http://wiki/", rows="wiki:80\nwiki.corp.example:80")
+        allowed = self.assert_clean(f"{CURL} http://wiki/", rows="search corp.example\nwiki:80")
         self.assertEqual(allowed, {("name", ALLOWED4, 80, "wiki")})
 
     def test_an_unlisted_name(self):
