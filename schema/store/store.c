@@ -149,6 +149,16 @@ prepare_format(struct store *st, enum store_mode mode, struct error *err)
 	return migrate_run(st, &store_migrations, err);
 }
 
+/* A full disk must not keep anyone from reading. A dead run then stays 'running', never clean. */
+static int
+settle_dead_runs(struct store *st, enum store_mode mode, struct error *err)
+{
+	if (!st->file.writable || runs_settle_all_dead(st, err) == 0)
+		return 0;
+	store_rollback(st);
+	return mode == STORE_READ ? 0 : -1;
+}
+
 struct store *
 store_open(const char *path, enum store_mode mode, struct error *err)
 {
@@ -156,8 +166,7 @@ store_open(const char *path, enum store_mode mode, struct error *err)
 
 	st->path = mem_string(path);
 	if (dbfile_open(&st->file, path, mode, err) == 0 && connect_to_file(st, mode, err) == 0 &&
-	    prepare_format(st, mode, err) == 0 &&
-	    (!st->file.writable || runs_settle_all_dead(st, err) == 0))
+	    prepare_format(st, mode, err) == 0 && settle_dead_runs(st, mode, err) == 0)
 		return st;
 	store_close(st);
 	return NULL;

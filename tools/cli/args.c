@@ -193,7 +193,8 @@ args_print_help(const struct command *command, FILE *out)
 
 		width +=
 		    fprintf(out, "--%s %s", spec->name, spec->value != NULL ? spec->value : "");
-		fprintf(out, "%*s %s%s\n", GREATER(HELP_COLUMN - width, 0), "", spec->help,
+		fprintf(out, "%*s %s%s\n", GREATER(HELP_COLUMN - width, 0), "",
+		    spec == &db_option && command->db_help != NULL ? command->db_help : spec->help,
 		    spec->repeatable ? " (repeatable)" : "");
 	}
 	fputs("\nExamples:\n", out);

@@ -38,6 +38,7 @@ struct command {
 	const char *examples; /* lines, each ending in a newline */
 	size_t min_operands, max_operands;
 	bool starts_program; /* it needs "-- COMMAND..." */
+	const char *db_help; /* where --db does not mean what it usually does */
 	bool prints_json;    /* it takes --json */
 	const struct option_spec *options[OPTION_LISTS_MAX];
 	int (*run)(const struct args *args); /* returns the exit status */

@@ -283,6 +283,7 @@ const struct command demo_command = {
     .examples = "egress-sensor demo\n"
                 "egress-sensor demo --db demo.db && egress-sensor report --db demo.db\n",
     .max_operands = 2,
+    .db_help = "a new file for the database (default: in a new folder in TMPDIR)",
     .prints_json = true,
     .run = run_demo,
 };

@@ -327,6 +327,7 @@ const struct command doctor_command = {
         "Exit status: 0 both were seen, 1 a check failed, 2 error, 3 they could not be tried.\n",
     .examples = "egress-sensor doctor\n"
                 "sudo egress-sensor doctor --json | jq .checks.ebpf\n",
+    .db_help = "accepted as by every command, and not opened",
     .prints_json = true,
     .run = run_doctor,
 };
