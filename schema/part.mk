@@ -14,3 +14,6 @@ EXTRA_DIST += $(schema_v1_files)
 nodist_libschema_a_SOURCES += generated/schema_v1.c
 generated/schema_v1.c: $(schema_v1_files)
 	$(EMBED)
+if WITH_LINUX
+script_tests += tests/live/test_store.py
+endif

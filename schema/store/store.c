@@ -177,6 +177,16 @@ store_close(struct store *st)
 {
 	if (st == NULL)
 		return;
+	/*
+	 * SQLite skips its own last checkpoint if it cannot reach the path any more, as after
+	 * dropping privilege below a private folder. A copy of the file alone would then lack the
+	 * run.
+	 */
+	if (st->db != NULL && st->file.writable && sqlite3_total_changes(st->db) > 0) {
+		store_rollback(st);
+		sqlite3_busy_timeout(st->db, 0);
+		sqlite3_wal_checkpoint_v2(st->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+	}
 	sqlite3_close_v2(st->db);
 	dbfile_close(&st->file);
 	free(st->path);

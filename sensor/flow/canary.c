@@ -207,7 +207,7 @@ try_position(const struct scan *scan, struct cursor bytes, size_t at, size_t pos
 	    same_letter(bytes.at[at + after], value.at[offset + after]))
 		after++;
 	if (before + after >= CANARY_SIZE_MIN &&
-	    (escaped == NULL || memchr(escaped + at - before, true, before + after) != NULL))
+	    (escaped == NULL || memchr(escaped + at - before, 1, before + after) != NULL))
 		scan->found(scan->context, index, encoding, offset - before, before + after);
 }
 

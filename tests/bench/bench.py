@@ -22,7 +22,8 @@ class Scores:
 
 
 def main():
-    parts = {"files": files.against_peers, "scale": files.at_scale, "live": live.at_targets, "rates": live.highest_rates}
+    parts = {"files": files.against_peers, "scale": files.at_scale,
+             "live": live.at_targets, "rates": live.highest_rates}
     wanted = sys.argv[1:] or list(parts)
     if unknown := set(wanted) - set(parts):
         sys.exit(f"no such part: {', '.join(unknown)}\n{__doc__}")
