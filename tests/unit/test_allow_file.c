@@ -38,6 +38,7 @@ static const struct {
     {"id,kind,exception,destination,address\n7,pin,0,a.example,192.0.2.1",
         "pin a.example 192.0.2.1"},
     {"host,port\na.example,80,443\n", "!f:2: more cells"},
+    {"host,note\na.example,\"x\nb.example,y\n", "!f:2: a quoted cell is not closed"},
     {"host,action\na.example,deny\n", "!remove that column"},
     /* Claude Code and sandbox-runtime. */
     {"{\"network\": {\"allowedDomains\": [\"*.a.example\", \"b.example:22\", \"broker\"]}}",

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "sensor/base/memory.h"
-#include "tools/allow/columns.h"
+#include "tools/allow/cells.h"
 #include "tools/allow/load.h"
 #include "tools/allow/text_file.h"
 #include "tools/cli/term.h"
@@ -148,12 +148,12 @@ split_line(const struct canary_reader *reader, char *line, const char **label)
 	char *mark, *first, *second;
 
 	if (reader->separator != '=') {
-		first = columns_next_cell(&line, reader->separator);
+		first = cells_next(&line, reader->separator);
 		if (line == NULL)
 			return first;
 		/* In the last column, a separator without quotes is part of the secret. */
 		second = reader->has_more_columns || *text_trim(line) == '"' || reader->value_first
-		    ? columns_next_cell(&line, reader->separator)
+		    ? cells_next(&line, reader->separator)
 		    : line;
 		*label = reader->value_first ? second : first;
 		return reader->value_first ? first : second;

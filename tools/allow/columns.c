@@ -6,27 +6,10 @@
 #include "classify/rules/fields.h"
 #include "sensor/base/memory.h"
 #include "sensor/facts.h"
+#include "tools/allow/cells.h"
 #include "tools/allow/import.h"
 
 enum { PASSED_OVER = -1, SWITCH = -2 };
-
-char *
-columns_next_cell(char **rest, char separator)
-{
-	char *cell = *rest + strspn(*rest, " "), *out = cell, *at = cell;
-	bool quoted = *at == '"';
-
-	for (at += quoted; *at != '\0' && (quoted || *at != separator); at++)
-		if (quoted && *at == '"' && at[1] != '"') {
-			quoted = false;
-		} else {
-			at += quoted && *at == '"';
-			*out++ = *at;
-		}
-	*rest = *at == '\0' ? NULL : at + 1;
-	*out = '\0';
-	return text_trim(cell);
-}
 
 static int
 field_of_heading(char *heading)
@@ -76,7 +59,7 @@ columns_read_heading(struct columns *columns, const char *line, struct error *er
 	copy = mem_string(line);
 	for (char *rest = copy; rest != NULL && read.count < COLUMNS_MAX;)
 		read.fields[read.count++] =
-		    field_of_heading(columns_next_cell(&rest, read.separator));
+		    field_of_heading(cells_next(&rest, read.separator));
 	free(copy);
 	if (find_column(&read, FIELD_DESTINATION, 0) == NULL) {
 		if ((address = find_column(&read, FIELD_ADDRESS, 0)) == NULL)
@@ -118,7 +101,7 @@ columns_read_row(
 	struct rule rule;
 
 	for (size_t i = 0; row != NULL; i++) {
-		char *cell = columns_next_cell(&row, columns->separator);
+		char *cell = cells_next(&row, columns->separator);
 
 		if (*cell != '\0' && i >= columns->count)
 			return error_set(err,

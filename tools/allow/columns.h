@@ -12,8 +12,6 @@ struct columns {
 	int fields[COLUMNS_MAX]; /* enum field, or -1 for a column that is passed over */
 };
 
-/* Cuts the next cell off `*rest`, which is NULL after the last. Quotes are as in RFC 4180. */
-char *columns_next_cell(char **rest, char separator);
 /* Returns 1 if the line is a heading row, and then sets up the columns; else 0, or -1. */
 int columns_read_heading(struct columns *columns, const char *line, struct error *err);
 /* Adds the row's rule, unless the row is empty. The row is cut up. */

@@ -5,6 +5,7 @@
 
 #include "sensor/base/memory.h"
 #include "sensor/facts.h"
+#include "tools/allow/cells.h"
 #include "tools/allow/columns.h"
 #include "tools/allow/import.h"
 #include "tools/cli/term.h"
@@ -46,24 +47,25 @@ is_filler(const char *line)
 	    strncmp(line, "//", 2) == 0 || (strncmp(line, "sep=", 4) == 0 && strlen(line) <= 5);
 }
 
-/* Cuts off a row of cells, which goes on past a newline within quotes. */
-static char *
-next_row(struct list_reader *reader)
+/* A row of cells goes on past a newline within quotes. */
+static int
+read_cells(struct list_reader *reader, struct error *err)
 {
-	char *row = reader->rest, *at = row;
-	bool starts_cell = true;
+	char *row = reader->rest, *end = row + strcspn(row, "\n");
+	bool open = *row != '#' && cells_left_open(row, reader->columns.separator, false);
+	size_t further = 0;
 
-	for (; *at != '\n' && *at != '\0'; at++) {
-		char *close = starts_cell && *at == '"' && *row != '#' ? strchr(at + 1, '"') : NULL;
-
-		for (; close != NULL && at < close; at++)
-			reader->number += *at == '\n';
-		starts_cell = close != NULL || *at == reader->columns.separator ||
-		    (starts_cell && *at == ' ');
-	}
-	reader->rest = at + (*at != '\0');
-	*at = '\0';
-	return row;
+	for (; open && *end != '\0'; end += 1 + strcspn(end + 1, "\n"), further++)
+		open = cells_left_open(end + 1, reader->columns.separator, true);
+	if (open)
+		return error_set(err, "a quoted cell is not closed");
+	reader->rest = end + (*end != '\0');
+	*end = '\0';
+	if (!is_filler(row) &&
+	    columns_read_row(&reader->columns, row, &reader->import->rules, err) != 0)
+		return -1;
+	reader->number += further;
+	return 0;
 }
 
 static int
@@ -97,13 +99,11 @@ import_list(struct import *import, struct error *err)
 	int status = 0;
 
 	while (status == 0 && reader.rest != NULL && *reader.rest != '\0') {
-		char *row;
-
 		reader.number++;
 		if (reader.columns.separator == '\0')
 			status = read_line(&reader, import_next_line(&reader.rest), err);
-		else if (!is_filler(row = next_row(&reader)))
-			status = columns_read_row(&reader.columns, row, &import->rules, err);
+		else
+			status = read_cells(&reader, err);
 	}
 	if (status != 0)
 		return error_prefix(err, "%s:%zu", import->name, reader.number);

@@ -1,5 +1,6 @@
 libtools_a_SOURCES += \
 	tools/allow/canary_file.c \
+	tools/allow/cells.c tools/allow/cells.h \
 	tools/allow/columns.c tools/allow/columns.h \
 	tools/allow/edit.c \
 	tools/allow/explain.c \
