@@ -33,6 +33,18 @@ class CanaryFile(SensorTest):
                       "k9Xq2LmZ7pWv4=Tr8Yb3Nc6Hd1", "https://a.example/t=0123456789abc", "The word is swordfish"):
             self.check(value + "\n", {"canary-1": value})
 
+    def test_a_first_value_is_never_taken_for_a_title(self):
+        for value in ("Correct horse battery staple", TOKEN.capitalize(), "Canary 0123456789012", "```" + KEY,
+                      "Secrets 0123456789012", "The secrets are in the cellar"):
+            self.check(f"{value}\n\nkey={KEY}\n", {"canary-1": value, "key": KEY})
+
+    def test_a_label_may_hold_any_signs(self):
+        for label in ("deploy@prod", "<b>key</b>", "it's [1]"):
+            self.check(f"{label}={KEY}\n", {label: KEY})
+
+    def test_quotes_keep_a_value_whole(self):
+        self.check('key="a long phrase # with a sign" # why\n', {"key": "a long phrase # with a sign"})
+
     def test_a_labelled_value_may_hold_them_too(self):
         self.check("db=user=admin;password=x1==\n", {"db": "user=admin;password=x1=="})
 
@@ -44,6 +56,8 @@ class CanaryFile(SensorTest):
 
     def test_errors_name_the_line_and_not_the_value(self):
         for content, says in ((f"token={TOKEN}\nkey=hunter2\n", "txt:2: .*at least 12"), ("token=\n", "txt:1: "),
+                              (f"Hunter2 go\n\nkey={KEY}\n", "txt:1: .*at least 12"),
+                              (f"key={KEY}\nDEPLOY_TOKEN_ID=\n", "txt:2: .*at least 12"),
                               ("# none\n", "holds no canary"), (b"key=hunter2-\xfc-hunter2\n", "txt:1: .*UTF-8")):
             with self.subTest(content):
                 said = self.read(content, status=2).stderr

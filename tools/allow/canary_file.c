@@ -18,9 +18,8 @@ struct canary_reader {
 	struct canaries *set;
 	char separator; /* between label and value: '=', unless a heading row shows another */
 	bool value_first, has_more_columns;
-	char *phrase; /* a first line that is a title or a value; the next lines tell which */
-	size_t phrase_line;
-	bool after_blank;
+	char *phrase; /* a first line that is a value, unless a heading row follows it */
+	size_t phrase_line, fault_line;
 };
 
 static bool
@@ -71,13 +70,13 @@ without_quotes(char *text)
 }
 
 static bool
-is_label(const char *text, size_t size)
+is_plain(const char *text, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
 		if (!isalnum((uint8_t)text[i]) && (uint8_t)text[i] < 0x80 &&
 		    strchr(" \t_-./:()\"", text[i]) == NULL)
 			return false;
-	return size <= LABEL_MAX && memmem(text, size, "://", 3) == NULL;
+	return true;
 }
 
 /* Whether the text before a separator is more like the start of a secret than like words. */
@@ -95,35 +94,58 @@ looks_random(const char *text, size_t size)
 	return changes >= 5 && changes * 4 >= size && strcspn(text, "0123456789") < size;
 }
 
+static bool
+may_be_label(const char *text, size_t size)
+{
+	return size <= LABEL_MAX && memmem(text, size, "://", 3) == NULL &&
+	    !looks_random(text, size);
+}
+
+/* Of base64 or base32, as against TOKEN= with its value forgotten, which is in one letter case. */
+static bool
+is_padding(const char *line, const char *equals)
+{
+	bool has_upper = false, has_lower = false;
+
+	for (const char *at = line; at < equals; at++) {
+		has_upper |= isupper((uint8_t)*at) != 0;
+		has_lower |= islower((uint8_t)*at) != 0;
+	}
+	return equals[strspn(equals, "=")] == '\0' && equals - line >= 10 &&
+	    strlen(line) % 4 == 0 && (equals[1] == '=' || (has_upper && has_lower));
+}
+
 /* Where the label ends, or NULL if the whole line is a value. */
 static char *
 find_separator(char *line)
 {
 	size_t size = strcspn(line, "=;,\t");
-	char *mark = line + size, *equals = mark + strspn(mark, " \t");
+	char *mark = line + size, *equals = strchr(line, '=');
 
-	if (*mark == '\0' || !is_label(line, size) || looks_random(line, size))
+	if (*mark != '\0' && mark + strspn(mark, " \t") != equals && is_plain(line, size) &&
+	    may_be_label(line, size) && (size < CANARY_SIZE_MIN || strcspn(line, " _-") < size) &&
+	    strlen(mark + strspn(mark, ";,\t")) >= CANARY_SIZE_MIN)
+		return mark;
+	if (equals == NULL || !may_be_label(line, (size_t)(equals - line)) ||
+	    is_padding(line, equals))
 		return NULL;
-	if (*equals != '=') {
-		bool is_wordy = size < CANARY_SIZE_MIN || strcspn(line, " _-") < size;
-
-		return is_wordy && strlen(mark + strspn(mark, ";,\t")) >= CANARY_SIZE_MIN ? mark
-		                                                                          : NULL;
-	}
-	/* The padding of base64 or base32, as against TOKEN= with its value forgotten. */
-	if (equals[strspn(equals, "=")] == '\0' && size >= 10 && strlen(line) % 4 == 0)
-		return NULL;
-	return equals;
+	/* Behind a plain label, a short value is an error. Behind other text it is the same secret.
+	 */
+	return strlen(equals + 1) >= CANARY_SIZE_MIN || is_plain(line, (size_t)(equals - line))
+	    ? equals
+	    : NULL;
 }
 
 /* Cuts off a comment, and the separators with which a spreadsheet fills up short rows. */
 static char *
 clean_value(char *value)
 {
+	char *hash = value = text_trim(value);
 	size_t size;
 
-	value = text_trim(value);
-	for (char *hash = value; (hash = strstr(hash, "# ")) != NULL; hash++)
+	if ((*value == '"' || *value == '\'') && strchr(value + 1, *value) != NULL)
+		hash = strchr(value + 1, *value);
+	for (; (hash = strstr(hash, "# ")) != NULL; hash++)
 		if (hash - value > CANARY_SIZE_MIN && isblank((uint8_t)hash[-1]))
 			*hash = '\0';
 	for (size = strlen(value);
@@ -189,25 +211,45 @@ add_line(struct canary_reader *reader, char *line, struct error *err)
 static bool
 is_comment(const char *line)
 {
-	return strncmp(line, "```", 3) == 0 ||
+	return (strncmp(line, "```", 3) == 0 && strlen(line + 3) < CANARY_SIZE_MIN) ||
 	    (*line == '#' &&
 	        (strpbrk(line, " \t=") != NULL || strlen(line) < CANARY_SIZE_MIN ||
 	            line[strspn(line, "#-")] == '\0'));
 }
 
+static void
+note_title(const struct canary_reader *reader, size_t line)
+{
+	term_note("%s:%zu: passed over as a title", text_file_name(reader->file), line);
+}
+
 /* In doubt it is a value: searching for a title does no harm, and passing over a secret does. */
+static bool
+is_title(const char *line)
+{
+	static const char *const nouns[] = {"canaries", "secrets", "tokens", "values", NULL};
+	static const char *const words[] = {"canaries", "secrets", "tokens", "values", "canary",
+	    "planted", "list", "of", "for", "the", "my", "our", "test", "round", NULL};
+	size_t others, signs = 0;
+
+	for (const char *at = line; *at != '\0'; at++)
+		signs += !isalpha((uint8_t)*at) && strchr(" ;,:\t", *at) == NULL;
+	text_count_words(line, words, &others);
+	return others == 0 && text_count_words(line, nouns, NULL) > 0 && signs <= 2 &&
+	    strchr(line, '=') == NULL;
+}
+
 static int
-settle_phrase(struct canary_reader *reader, bool is_title, struct error *err)
+settle_phrase(struct canary_reader *reader, bool above_heading, struct error *err)
 {
 	int status = 0;
 
 	if (reader->phrase == NULL)
 		return 0;
-	if (is_title || strlen(reader->phrase) < CANARY_SIZE_MIN)
-		term_note("%s:%zu: passed over as a title", text_file_name(reader->file),
-		    reader->phrase_line);
-	else
-		status = add_line(reader, reader->phrase, err);
+	if (above_heading)
+		note_title(reader, reader->phrase_line);
+	else if ((status = add_line(reader, reader->phrase, err)) != 0)
+		reader->fault_line = reader->phrase_line;
 	free(reader->phrase);
 	reader->phrase = NULL;
 	return status;
@@ -218,7 +260,7 @@ is_phrase(const char *line)
 {
 	return isupper((uint8_t)*line) && strchr(line, '=') == NULL &&
 	    line[strcspn(line, ";,\t") + strspn(line + strcspn(line, ";,\t"), ";,\t")] == '\0' &&
-	    (strchr(line, ' ') != NULL || strncasecmp(line, "canar", 5) == 0);
+	    strchr(line, ' ') != NULL;
 }
 
 static int
@@ -227,7 +269,7 @@ take_line(struct canary_reader *reader, char *line, struct error *err)
 	bool is_first = canaries_count(reader->set) == 0,
 	     is_blank = line[strspn(line, ";,\t \"")] == '\0';
 
-	reader->after_blank |= is_blank && reader->phrase != NULL;
+	reader->fault_line = text_file_line(reader->file);
 	if (is_blank || is_comment(line) ||
 	    (is_first && strncmp(line, "sep=", 4) == 0 && strlen(line) == 5))
 		return 0;
@@ -236,8 +278,11 @@ take_line(struct canary_reader *reader, char *line, struct error *err)
 	if (text_file_guessed_line(reader->file) == text_file_line(reader->file))
 		return error_set(err,
 		    "this line is not UTF-8, so the bytes to search for are unclear: save the file "
-		    "as "
-		    "UTF-8");
+		    "as UTF-8");
+	if (is_first && reader->phrase == NULL && is_title(line)) {
+		note_title(reader, text_file_line(reader->file));
+		return 0;
+	}
 	if (is_first && reader->phrase == NULL && is_phrase(line)) {
 		reader->phrase = mem_string(line);
 		reader->phrase_line = text_file_line(reader->file);
@@ -245,9 +290,15 @@ take_line(struct canary_reader *reader, char *line, struct error *err)
 	}
 	if (*line == '"' && strchr(line + 1, '"') == line + strlen(line) - 1)
 		line = without_quotes(line);
-	if (settle_phrase(reader, reader->after_blank && find_separator(line) != NULL, err) != 0)
+	if (settle_phrase(reader, false, err) != 0)
 		return -1;
 	return add_line(reader, line, err);
+}
+
+static int
+blame(const struct canary_reader *reader, struct error *err)
+{
+	return error_prefix(err, "%s:%zu", text_file_name(reader->file), reader->fault_line);
 }
 
 struct canaries *
@@ -262,11 +313,11 @@ load_canary_file(const char *path, struct error *err)
 	reader.set = canaries_new();
 	while ((status = text_file_next(reader.file, &line, err)) > 0)
 		if (take_line(&reader, text_trim(line), err) != 0) {
-			status = text_file_blame(reader.file, err);
+			status = blame(&reader, err);
 			break;
 		}
 	if (status == 0 && settle_phrase(&reader, false, err) != 0)
-		status = text_file_blame(reader.file, err);
+		status = blame(&reader, err);
 	free(reader.phrase);
 	if (status == 0 && canaries_count(reader.set) == 0)
 		status = error_set(err, "%s holds no canary: write one LABEL=VALUE a line",

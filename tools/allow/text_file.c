@@ -1,8 +1,10 @@
 #include "tools/allow/text_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "sensor/base/buffer.h"
 #include "sensor/base/memory.h"
@@ -332,4 +334,24 @@ text_trim(char *text)
 			end = ++at;
 	*end = '\0';
 	return text;
+}
+
+size_t
+text_count_words(const char *text, const char *const words[], size_t *others)
+{
+	size_t known = 0, all = 0;
+
+	while (*text != '\0') {
+		size_t size = 0;
+
+		while (isalpha((uint8_t)text[size]) || (uint8_t)text[size] >= 0x80)
+			size++;
+		all += size > 0;
+		for (size_t i = 0; size > 0 && words[i] != NULL; i++)
+			known += strncasecmp(text, words[i], size) == 0 && words[i][size] == '\0';
+		text += GREATER(size, 1);
+	}
+	if (others != NULL)
+		*others = all - known;
+	return known;
 }
