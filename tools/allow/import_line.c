@@ -10,7 +10,6 @@
 struct pieces {
 	char **texts;
 	size_t count;
-	bool has_comma;
 };
 
 static bool
@@ -54,7 +53,6 @@ split(char *text, const char *marks)
 		}
 		if (mark == '\0' || mark == '#')
 			return pieces;
-		pieces.has_comma |= mark == ',';
 		text = at + 1;
 		has_colon = false;
 	}
@@ -69,16 +67,35 @@ add_row(const char *line, struct rule_list *rules, struct error *err)
 	return found <= 0 ? found : import_add(rules, &rule, err);
 }
 
-/* With commas, a word such as "tcp" might be meant for every piece, so none may have one. */
+/* Begins with a keyword or a protocol. */
+static bool
+has_leading_word(const char *piece)
+{
+	char *word = mem_copy(piece, strcspn(piece, " \t"));
+	bool reserved = rule_is_reserved(word);
+
+	free(word);
+	return reserved;
+}
+
+/*
+ * A word such as "tcp", "lookup" or "uid=0" might be meant for every piece, and a host alone would
+ * then allow more. So either no piece has one, or each begins with its own.
+ */
 static bool
 read_as_rows(const struct pieces *pieces, struct rule_list *rows)
 {
+	bool has_words = false, has_bare_host = false;
 	struct error unused;
 
+	for (size_t i = 0; i < pieces->count; i++) {
+		has_words |= strpbrk(pieces->texts[i], " \t") != NULL;
+		has_bare_host |= !has_leading_word(pieces->texts[i]);
+	}
+	if (pieces->count > 1 && has_words && has_bare_host)
+		return false;
 	for (size_t i = 0; i < pieces->count; i++)
-		if ((pieces->has_comma && pieces->count > 1 &&
-		        strchr(pieces->texts[i], ' ') != NULL) ||
-		    add_row(pieces->texts[i], rows, &unused) != 0) {
+		if (add_row(pieces->texts[i], rows, &unused) != 0) {
 			rule_list_free(rows);
 			return false;
 		}
@@ -147,6 +164,15 @@ read_loosely(const char *line, struct rule_list *rows)
 		free(copy);
 	}
 	return read;
+}
+
+bool
+import_has_host(const char *line)
+{
+	for (const char *at = line; (at = strpbrk(at, ".:")) != NULL; at++)
+		if (isalnum((uint8_t)at[1]))
+			return true;
+	return false;
 }
 
 const char *

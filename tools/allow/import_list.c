@@ -1,10 +1,7 @@
 /* Files of one row a line: our own syntax, plain lists, spreadsheets, and a workflow's list. */
-#include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "sensor/base/memory.h"
-#include "sensor/facts.h"
 #include "tools/allow/cells.h"
 #include "tools/allow/columns.h"
 #include "tools/allow/import.h"
@@ -18,26 +15,36 @@ struct list_reader {
 	size_t number;
 	struct columns columns;
 	size_t titles[TITLE_LINES_MAX], title_count;
-	struct error first_title; /* why it is no row */
+	/* The first title that may be a mistyped row, or else the first, and why it is no row. */
+	size_t suspect;
+	struct error why_no_row;
+	bool in_doubt;
 };
 
-/* Capitalised prose, with nothing in it that could be a mistyped keyword, name or address. */
+/* Prose with no name, address or near keyword in it, and no hint that a deny list follows. */
 static bool
-is_title(const char *line)
+may_be_title(const char *line)
 {
-	static const char *const headings[] = {
-	    "host", "hosts", "domain", "domains", "destination", NULL};
+	static const char *const denials[] = {"deny", "denied", "denylist", "block", "blocked",
+	    "blocklist", "blacklist", "blacklisted", "forbidden", "disallowed", "prohibited",
+	    "banned", "bad", "rejected", "excluded", "no", "not", "never", NULL};
 
-	if (word_index(headings, line) >= 0)
-		return true;
-	line += *line == '"';
-	if (!isupper((uint8_t)*line) && (uint8_t)*line < 0x80)
-		return false;
-	for (const char *at = line; (at = strpbrk(at, ".:")) != NULL; at++)
-		if (isalnum((uint8_t)at[1]))
-			return false;
-	return import_near_keyword(line) == NULL && strncasecmp(line, "den", 3) != 0 &&
-	    strcasestr(line, "block") == NULL;
+	return !import_has_host(line) && import_near_keyword(line + (*line == '"')) == NULL &&
+	    text_count_words(line, denials, NULL) == 0;
+}
+
+/* Any other prose is a title only above a heading row, where no line is a row by itself. */
+static bool
+names_a_list(const char *line)
+{
+	static const char *const nouns[] = {"list", "allowlist", "whitelist", "hosts", "domains",
+	    "destinations", "endpoints", "addresses", "paths", "rules", "table", "policy", "report",
+	    NULL};
+	static const char *const headings[] = {"host", "domain", "destination", NULL};
+	size_t others;
+
+	return text_count_words(line, nouns, NULL) > 0 ||
+	    (text_count_words(line, headings, &others) > 0 && others == 0);
 }
 
 static bool
@@ -75,19 +82,27 @@ read_line(struct list_reader *reader, char *line, struct error *err)
 	size_t size = strlen(line);
 	int heading;
 
-	if (is_filler(line) || *line == ';')
+	/* Without the space, the semicolon may as well stand behind an empty first cell. */
+	if (is_filler(line) || (*line == ';' && line[strspn(line, ";")] == ' '))
 		return 0;
 	if (rules->count == 0 && (heading = columns_read_heading(&reader->columns, line, err)) != 0)
 		return heading < 0 ? -1 : 0;
+	if (*line == ';')
+		return error_set(err,
+		    "this may be a comment, or a row behind an empty cell: begin it with #, or "
+		    "remove the ';'");
 	/* A spreadsheet fills short rows up with separators, and a list may have bullets. */
 	while (size > 0 && strchr(";, \t", line[size - 1]) != NULL)
 		line[--size] = '\0';
 	if (import_line(line + (strncmp(line, "- ", 2) == 0), rules, err) == 0)
 		return 0;
-	if (rules->count > 0 || reader->title_count == TITLE_LINES_MAX || !is_title(line))
+	if (rules->count > 0 || reader->title_count == TITLE_LINES_MAX || !may_be_title(line))
 		return -1;
-	if (reader->title_count == 0)
-		reader->first_title = *err;
+	if (reader->title_count == 0 || (!reader->in_doubt && !names_a_list(line))) {
+		reader->suspect = reader->number;
+		reader->why_no_row = *err;
+		reader->in_doubt = !names_a_list(line);
+	}
 	reader->titles[reader->title_count++] = reader->number;
 	return 0;
 }
@@ -107,9 +122,10 @@ import_list(struct import *import, struct error *err)
 	}
 	if (status != 0)
 		return error_prefix(err, "%s:%zu", import->name, reader.number);
-	if (import->rules.count == 0 && reader.title_count > 0)
-		return error_set(
-		    err, "%s:%zu: %s", import->name, reader.titles[0], reader.first_title.text);
+	if (reader.title_count > 0 &&
+	    (import->rules.count == 0 || (reader.in_doubt && reader.columns.separator == '\0')))
+		return error_set(err, "%s:%zu: %s; if this is a title, begin it with #",
+		    import->name, reader.suspect, reader.why_no_row.text);
 	for (size_t i = 0; i < reader.title_count; i++)
 		term_note("%s:%zu: passed over as a title", import->name, reader.titles[i]);
 	return 0;

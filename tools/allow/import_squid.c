@@ -25,6 +25,7 @@ struct walk {
 	const struct squid_words *only;      /* from "deny !hosts" */
 	const struct squid_word *unknown;    /* a denial that cannot be honoured */
 	const struct squid_word *by_address; /* one that names cannot be checked against */
+	const struct squid_word *by_name;    /* and the reverse */
 };
 
 static void
@@ -81,7 +82,7 @@ require(const struct squid_conf *conf, const struct squid_word *word, struct con
 	const struct squid_words *acl = squid_conf_acl(conf, name);
 	bool is_always = word_index(always, name) >= 0 || has_type(acl, "proxy_auth");
 
-	if (is_always || word_index(never, name) >= 0) {
+	if (!has_type(acl, "dstdomain") && (is_always || word_index(never, name) >= 0)) {
 		if (is_always == negated)
 			c->skips[METHOD_PLAIN] = c->skips[METHOD_CONNECT] = true;
 	} else if (acl == NULL ? strcasecmp(name, "CONNECT") == 0
@@ -159,8 +160,8 @@ deny(
 	if (c->hosts != NULL && c->other_than == NULL) {
 		/* Its other conditions are left out, which only denies more. */
 		status = add_hosts(c->hosts, ports, NULL, &walk->denied, err);
-		if (has_type(c->hosts, "dst"))
-			walk->by_address = &c->hosts->words[ACL_NAME];
+		*(has_type(c->hosts, "dst") ? &walk->by_address : &walk->by_name) =
+		    &c->hosts->words[ACL_NAME];
 	} else if (c->unknown != NULL || c->clients != NULL || c->hosts != NULL ||
 	    (c->other_than != NULL && (walk->only != NULL || !is_general))) {
 		walk->unknown = c->unknown != NULL ? c->unknown : &line->words[1];
@@ -225,6 +226,10 @@ allow(
 	    (walk->by_address != NULL || has_type(c->other_than, "dst")))
 		status = refuse(walk->by_address != NULL ? walk->by_address : c->other_than->words,
 		    "denies addresses that an allowed name may have", err);
+	else if (has_type(hosts, "dst") &&
+	    (walk->by_name != NULL || (c->other_than != NULL && !has_type(c->other_than, "dst"))))
+		status = refuse(walk->by_name != NULL ? walk->by_name : c->other_than->words,
+		    "denies names that an allowed address may have", err);
 	else
 		status = add_allowed(walk, hosts, ports, c, err);
 	free(closed.ranges);

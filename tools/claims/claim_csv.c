@@ -49,8 +49,7 @@ is_remark(const char *cell)
 }
 
 static int
-add_row(
-    const struct claim_csv *sheet, char *row, struct account *account, struct error *err)
+add_row(const struct claim_csv *sheet, char *row, struct account *account, struct error *err)
 {
 	const char *destination = "", *outcome = "", *text = NULL;
 	bool blank = true;

@@ -259,10 +259,13 @@ static void
 report_urls_in(struct search *search, const char *text)
 {
 	for (const char *mark; (mark = strstr(text, "://")) != NULL;) {
-		const char *start = mark;
+		size_t before = (size_t)(mark - text);
+		const char *start;
 
-		while (start > text && (isalpha((uint8_t)start[-1]) || start[-1] == '+'))
-			start--;
+		while (
+		    before > 0 && (isalpha((uint8_t)text[before - 1]) || text[before - 1] == '+'))
+			before--;
+		start = text + before;
 		text = mark + strcspn(mark, " \t\r\n\"'`<>(){},;\\");
 		report_part(search, start, (size_t)(text - start), 0);
 	}
