@@ -102,6 +102,13 @@ weigh(const struct rule *rule, const struct flow_facts *facts, const struct verd
 		host = GREATER(host, closeness_of_name(rule, verdict->tied_name));
 	if (host == FAR || (asked && !by_name))
 		return FAR;
+	/* A query to an unlisted server lacks a resolver row, whatever it asked. */
+	if (by_name && verdict->reason == REASON_NO_PATH && (facts->traits & TRAIT_DNS))
+		return FAR;
+	/* A resolver or broker nearby says nothing about a flow to another service. */
+	if (host < SAME_HOST && (rule->kind == RULE_RESOLVER || rule->kind == RULE_BROKER) &&
+	    !ports_contain(rule->ports, rule->port_count, facts->ends.remote_port))
+		return FAR;
 	if (host < SAME_HOST) {
 		*why = !by_name ? "the address lies outside it"
 		    : verdict->name != NULL && strcmp(verdict->name, rule->name) == 0

@@ -66,6 +66,13 @@ class Explain(test_suggest.RunTest):
     def test_nothing_close(self):
         self.check(Capture().exchange(OUTSIDE, 9, b"x"), "no-path", None, "none comes close", [f"udp {OUTSIDE}:9"])
 
+    def test_a_resolver_next_door_is_near_only_for_its_port(self):
+        self.check(Capture().exchange("198.51.7.1", 9, b"x"), "no-path", "tcp 198.51.100.32/28:22", "outside it",
+                   ["udp 198.51.7.1:9"])
+        self.assertIsNone(self.explain(Capture().exchange(SERVER, 9, b"x"), f"resolver {RESOLVER}\n")["nearest_row"])
+        self.check(Capture().lookup("api.model.example", resolver="198.51.100.54"), "no-path", f"resolver {RESOLVER}",
+                   "outside it", ["resolver 198.51.100.54"])
+
     def test_what_no_row_can_allow(self):
         self.check(Capture().exchange(RESOLVER, 53, b"no query"), "not-dns", f"resolver {RESOLVER}", "no row can", [])
 

@@ -23,11 +23,13 @@ class RunTest(SensorTest):
 
 class Suggest(RunTest):
     def suggest(self, capture, table="", *options, status=0):
-        """The suggested rows. The capture is then judged by them, which must give `status`."""
+        """The suggested rows behind housekeeping. Judging the capture by them must give `status`."""
         self.read(capture, table, *options, status=None)
         self.file = self.sensor("allow", "suggest").stdout
         self.read(capture, self.file, status=status)
-        return [row for line in self.file.splitlines() if (row := line.split("#")[0].strip())]
+        first, *rows = [row for line in self.file.splitlines() if (row := line.split("#")[0].strip())]
+        self.assertEqual(first, "housekeeping")
+        return rows
 
     def test_an_empty_table_becomes_one_that_covers_the_run(self):
         capture = Capture().send(wire.arp(), wire.ARP).send(bytes(46), 0x88CC)
@@ -39,9 +41,14 @@ class Suggest(RunTest):
         capture.send(wire.echo(HOST, "192.0.2.1", b"ping"))
         capture.accept("198.51.100.70", 22).send(b"SSH-2.0-x\r\n").close()
         self.assertEqual(self.suggest(capture), [
-            "housekeeping", "ether lldp", f"resolver {RESOLVER}", "search corp.example",
+            "ether lldp", f"resolver {RESOLVER}", "search corp.example",
             "tcp api.model.example:80,443", "tcp git.example:22", "icmp 192.0.2.1", "udp 198.51.100.123:123",
             "inbound tcp 198.51.100.70:22", "lookup wpad.example"])
+        self.assertRegex(self.file, "housekeeping +# 1 flow\n")
+
+    def test_housekeeping_is_there_even_if_the_run_had_none(self):
+        self.assertEqual(self.suggest(Capture().exchange(SERVER, 9, b"x")), [f"udp {SERVER}:9"])
+        self.assertRegex(self.file, "housekeeping +# not seen in this run")
 
     def test_what_a_broker_refused_stays_out(self):
         capture = Capture()
@@ -112,6 +119,7 @@ class Unused(RunTest):
         idle = "housekeeping\nb.example:443\nresolver 192.0.2.53\n"
         self.read(capture, used + idle, status=0)
         self.assertEqual(self.sensor("allow", "list", "--unused", "--as-file").stdout, idle)
+        self.assertIn("keep 'housekeeping'", self.sensor("allow", "list", "--unused").stderr)
         self.sensor("allow", "remove", 1)
         self.assertEqual(self.sensor("allow", "list", "--run", 1).stdout, used + idle)
 

@@ -1,5 +1,6 @@
 """The summary at the end of a run, and the `leaks` command."""
 import json
+import shlex
 import subprocess
 
 from tests.support import rounds, wire
@@ -19,6 +20,25 @@ class Summary(RoundsTest):
         lines = self.read(rounds.quiet(), status=0).stdout.splitlines()
         self.assertEqual(lines[0], "Run 1: no leaks observed")
         self.assertRegex(lines[1], r"Observed: 9 frames .* 6 left; 2 flows")
+
+    def test_flows_that_did_not_leave_are_accounted_for(self):
+        said = self.read(rounds.contact("127.0.0.1", 8080, b"x", rounds.quiet()), status=0).stdout
+        self.assertIn("3 flows, of which 2 allowed and 1 sent nothing out\n", said)
+
+    def test_the_last_line_is_the_next_command(self):
+        for table, command in ("", ["allow", "suggest", "--run", "1"]), (rounds.TABLE, ["explain", "2"]):
+            said = self.read(rounds.leak(), "--db", "it's (a).db", table=table, status=1).stdout
+            words = shlex.split(said.splitlines()[-1].partition("egress-sensor ")[2])
+            self.assertEqual(words, [*command, "--db", "it's (a).db"])
+
+    def test_a_reply_shows_its_local_port(self):
+        capture = wire.Capture()
+        wire.Connection(capture, (wire.HOST, 22), (wire.SERVER, 41413)).receive(b"ls").send(b"notes")
+        capture.accept(wire.OUTSIDE6, 8080).send(b"page")
+        for said in self.read(rounds.leak(capture), status=1), self.sensor("leaks", "--all"):
+            self.assertIn(f"{wire.SERVER}:41413 from local port 22", said.stdout)
+            self.assertIn(f"[{wire.OUTSIDE6}]:50000 from local port 8080", said.stdout)
+            self.assertEqual(said.stdout.count("local port"), 2)
 
     def test_a_canary_leads(self):
         lines = self.read(rounds.canary_by_allowed_path(), status=0).stdout.splitlines()

@@ -149,6 +149,9 @@ list_rows(const struct args *args)
 	else if (status == 0)
 		print_rows(
 		    &rules, !args_flag(args, "as-file") && (unused || !args_flag(args, "run")));
+	for (size_t i = 0; status == 0 && unused && i < rules.count; i++)
+		if (rules.rules[i].kind == RULE_HOUSEKEEPING)
+			term_note("keep 'housekeeping': a short run often has no ARP or DHCP");
 	rule_list_free(&rules);
 	return status == 0 ? STATUS_CLEAN : term_fail(&err);
 }

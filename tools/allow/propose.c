@@ -8,8 +8,9 @@
 #include "classify/rules/risk.h"
 #include "schema/inputs/lookups.h"
 #include "sensor/base/memory.h"
+#include "tools/results/finding.h"
 
-enum { PORT_HTTP = 80, FIRST_USER_PORT = 1024, FIRST_CLIENT_PORT = 32768 };
+enum { PORT_HTTP = 80 };
 
 /* A row in the making. The protocol and port count only if they are not 0. */
 struct draft {
@@ -68,19 +69,6 @@ has_role(const struct flow_facts *facts, enum name_role role)
 		if (facts->names[i].role == role)
 			return true;
 	return false;
-}
-
-/* Where no SYN shows it, a service's port on this side and a client's on the other do. */
-static bool
-is_inbound(const struct flow_facts *facts)
-{
-	const struct endpoints *ends = &facts->ends;
-
-	if (facts->opener != OPENER_UNKNOWN)
-		return facts->opener == OPENER_REMOTE;
-	return ends->has_ports && facts->packets_in > 0 &&
-	    ((ends->local_port < FIRST_USER_PORT && ends->remote_port >= FIRST_USER_PORT) ||
-	        (ends->local_port < FIRST_CLIENT_PORT && ends->remote_port >= FIRST_CLIENT_PORT));
 }
 
 /* The latest answer before the flow that gave its address, for `question` unless that is NULL. */
@@ -159,7 +147,7 @@ propose_names(struct proposer *p)
 	bool names_the_tie = p->plan->trust_sni && facts->name_count > 0;
 	struct answer answer;
 
-	if (!leaks(p) || is_inbound(facts) || (facts->traits & (TRAIT_DNS | TRAIT_UPKEEP)))
+	if (!leaks(p) || finding_is_reply(facts) || (facts->traits & (TRAIT_DNS | TRAIT_UPKEEP)))
 		return;
 	if (has_role(facts, ROLE_TARGET)) {
 		propose_targets(p);
@@ -209,7 +197,7 @@ void
 propose_address(struct proposer *p)
 {
 	const struct endpoints *ends = &p->facts->ends;
-	bool inbound = is_inbound(p->facts);
+	bool inbound = finding_is_reply(p->facts);
 	struct draft row = {.kind = inbound ? "inbound" : "address", .proto = ends->proto};
 	char *why;
 

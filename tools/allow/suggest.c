@@ -84,6 +84,21 @@ offer_known_rows(struct plan *plan, struct error *err)
 	return 0;
 }
 
+/* A short run with a warm neighbour cache has no upkeep, and the next one would alarm on it. */
+static void
+ensure_housekeeping(struct plan *plan)
+{
+	struct error unused;
+	struct rule rule;
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->rows[i].rule.kind == RULE_HOUSEKEEPING)
+			return;
+	if (rule_parse("housekeeping", &rule, &unused) == 1)
+		plan_offer(
+		    plan, &rule, "not seen in this run, but every link needs it sooner or later");
+}
+
 static int
 compare_hosts(const struct rule *a, const struct rule *b)
 {
@@ -272,6 +287,7 @@ suggest(const struct args *args)
 
 	store_close(plan->st);
 	if (made) {
+		ensure_housekeeping(plan);
 		tidy(plan);
 		(args->json ? print_json : print_file)(&s);
 	}

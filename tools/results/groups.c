@@ -18,7 +18,7 @@ enum spread { SPREAD_NAMES = 1, SPREAD_PORTS = 2, SPREAD_ADDRESSES = 4 };
 /* With the name, what tells groups apart. It is hashed whole, so it must start zeroed. */
 struct identity {
 	int64_t run_id;
-	struct endpoints ends; /* without the local end */
+	struct endpoints ends; /* of the local end, only the port of a reply */
 	unsigned spread;
 	char verdict[WORD_SIZE], reason[WORD_SIZE];
 };
@@ -68,6 +68,7 @@ identify(const struct stored_flow *flow, struct identity *is)
 	is->ends.remote = ends->remote;
 	is->ends.has_ports = ends->has_ports;
 	is->ends.remote_port = ends->has_ports ? ends->remote_port : 0;
+	is->ends.local_port = finding_serving_port(&flow->facts);
 	memcpy(is->verdict, flow->verdict, strnlen(flow->verdict, WORD_SIZE - 1));
 	memcpy(is->reason, flow->reason, strnlen(flow->reason, WORD_SIZE - 1));
 }
@@ -212,7 +213,7 @@ groups_fold(struct groups *groups, size_t lines)
 }
 
 static char *
-destination_of(const struct group *group)
+destination_of(const struct group *group, bool for_people)
 {
 	const struct endpoints *ends = &group->is.ends;
 	char text[REMOTE_TEXT_SIZE];
@@ -228,6 +229,8 @@ destination_of(const struct group *group)
 	}
 	if (group->last_port != ends->remote_port)
 		buffer_printf(&out, "-%u", group->last_port);
+	if (for_people)
+		finding_add_serving_port(&out, ends->local_port);
 	return buffer_text(&out);
 }
 
@@ -259,7 +262,7 @@ add_row(struct grid *grid, const struct group *group, struct shown shown)
 	add_owned(grid, shown.run, mem_printf("%" PRId64, group->is.run_id));
 	add_owned(grid, true, mem_printf("%" PRId64, group->flow_id));
 	grid_add(grid, proto_format(group->is.ends.proto, proto));
-	add_owned(grid, true, destination_of(group));
+	add_owned(grid, true, destination_of(group, true));
 	add_owned(grid, shown.name, name_of(group));
 	grid_add(grid, group->is.reason);
 	add_owned(grid, true, mem_printf("%" PRIu64, group->flows));
@@ -306,7 +309,7 @@ groups_json(const struct groups *groups, size_t lines, struct json *json)
 
 	for (size_t i = 0; i < LESSER(lines, groups->count); i++) {
 		const struct group *group = groups->list[i];
-		char *destination = destination_of(group), *name = name_of(group);
+		char *destination = destination_of(group, false), *name = name_of(group);
 		char proto[PROTO_TEXT_SIZE];
 
 		json_open(json, NULL, '{');

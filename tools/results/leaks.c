@@ -87,6 +87,7 @@ add_row(struct grid *grid, const struct stored_flow *flow)
 {
 	char time[TIMESTAMP_TEXT_SIZE], proto[PROTO_TEXT_SIZE], remote[REMOTE_TEXT_SIZE];
 	const struct flow_facts *facts = &flow->facts;
+	struct buffer destination = {0};
 
 	if (grid->count == 0)
 		for (size_t i = 0; i < COUNT_OF(headings); i++)
@@ -95,7 +96,10 @@ add_row(struct grid *grid, const struct stored_flow *flow)
 	add_number(grid, facts->id);
 	grid_add(grid, timestamp_format(facts->started, time));
 	grid_add(grid, proto_format(facts->ends.proto, proto));
-	grid_add(grid, finding_remote(&facts->ends, remote));
+	buffer_add_text(&destination, finding_remote(&facts->ends, remote));
+	finding_add_serving_port(&destination, finding_serving_port(facts));
+	grid_add(grid, buffer_text(&destination));
+	buffer_free(&destination);
 	grid_add(grid, flow->name);
 	grid_add(grid, flow->reason);
 	add_number(grid, (int64_t)facts->payload_out);

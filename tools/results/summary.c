@@ -206,9 +206,13 @@ print_observed(const struct summary *summary)
 	print_duration(
 	    summary->out, query_text(run, RUN_STARTED_AT), query_text(run, RUN_ENDED_AT));
 	term_print(summary->out, STYLE_PLAIN,
-	    ", of which %" PRId64 " left; %" PRIu64 " flow%s, of which %" PRId64 " allowed\n",
+	    ", of which %" PRId64 " left; %" PRIu64 " flow%s, of which %" PRId64 " allowed",
 	    query_int(run, RUN_FRAMES_OUT), flows, finding_plural(flows),
 	    summary->digest.counts[VERDICT_ALLOWED]);
+	if (summary->digest.counts[VERDICT_NONE] > 0)
+		term_print(summary->out, STYLE_PLAIN, " and %" PRId64 " sent nothing out",
+		    summary->digest.counts[VERDICT_NONE]);
+	term_print(summary->out, STYLE_PLAIN, "\n");
 	if (coverage != NULL && *coverage != '\0')
 		term_print(summary->out, STYLE_PLAIN, "Coverage: %s\n", coverage);
 	/* A command that failed early may never have tried what it was meant to. */
@@ -261,7 +265,12 @@ print_advice(const struct summary *summary)
 	if (summary->failed_on != NULL)
 		term_print(out, STYLE_PLAIN, "The exit status is 1 because of --fail-on %s.\n",
 		    summary->failed_on);
-	if (digest->counts[VERDICT_LEAK] > 0)
+	if (digest->counts[VERDICT_LEAK] > 0 && query_int(summary->run, RUN_TABLE_ROWS) == 0)
+		term_print(out, STYLE_PLAIN,
+		    "The table was empty. If you trust this run, make one from it: "
+		    "egress-sensor allow suggest --run %" PRId64 "%s\n",
+		    summary->run_id, summary->db_option);
+	else if (digest->counts[VERDICT_LEAK] > 0)
 		term_print(out, STYLE_DIM, "For the cause: egress-sensor explain %" PRId64 "%s\n",
 		    groups_top_flow(&digest->groups[VERDICT_LEAK]), summary->db_option);
 }
@@ -333,12 +342,20 @@ print_json(struct summary *summary, struct error *err)
 	return status;
 }
 
+/* Quoted so that it can be pasted into a shell. */
 static char *
 db_option_for(const char *path)
 {
+	const char *quote = strpbrk(path, " \t!\"#$&'()*;<>?[\\]`{|}~") != NULL ? "'" : "";
+	struct buffer option = {0};
+
 	if (strcmp(path, "egress.db") == 0)
 		return mem_string("");
-	return mem_printf(strchr(path, ' ') != NULL ? " --db '%s'" : " --db %s", path);
+	buffer_printf(&option, " --db %s", quote);
+	for (; *path != '\0'; path++)
+		buffer_add(&option, *path == '\'' ? "'\\''" : path, *path == '\'' ? 4 : 1);
+	buffer_add_text(&option, quote);
+	return buffer_text(&option);
 }
 
 int
