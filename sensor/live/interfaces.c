@@ -121,13 +121,33 @@ interfaces_add_own(struct interfaces *host, const struct addr *addr)
 	log_prefix(&host->own, &single);
 }
 
+/* The first address of a network, or the last of an IPv4 network that is more than a pair. */
 static bool
-is_first_in(const struct prefix *network, const struct addr *addr)
+suits_a_gateway(const struct prefix *network, const struct addr *addr)
 {
-	struct addr first = network->addr;
+	enum { PAIR_BITS = 30 };
+	struct addr first = network->addr, last = network->addr;
 
+	if (addr_is_link_scope(addr))
+		return false;
 	first.bytes[addr_size(first.family) - 1] |= 1;
-	return addr_equal(&first, addr) && !addr_is_link_scope(addr);
+	if (addr->family != ADDR_V4 || network->bits >= PAIR_BITS)
+		return addr_equal(&first, addr);
+	for (unsigned bit = network->bits; bit < 31; bit++)
+		last.bytes[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+	return addr_equal(&first, addr) || addr_equal(&last, addr);
+}
+
+bool
+interfaces_add_network(struct device *device, const struct prefix *network)
+{
+	for (size_t i = 0; i < device->prefix_count; i++)
+		if (memcmp(&device->prefixes[i], network, sizeof *network) == 0)
+			return false;
+	if (device->prefix_count == DEVICE_PREFIXES_MAX)
+		return false;
+	device->prefixes[device->prefix_count++] = *network;
+	return true;
 }
 
 void
@@ -141,12 +161,8 @@ interfaces_add_address(
 		interfaces_add_own(host, addr);
 	if (device == NULL)
 		return;
-	device->is_gateway |= is_first_in(&network, addr);
-	for (size_t i = 0; i < device->prefix_count; i++)
-		if (memcmp(&device->prefixes[i], &network, sizeof network) == 0)
-			return;
-	if (device->prefix_count < DEVICE_PREFIXES_MAX)
-		device->prefixes[device->prefix_count++] = network;
+	device->is_gateway |= suits_a_gateway(&network, addr);
+	interfaces_add_network(device, &network);
 }
 
 static struct device *
@@ -328,6 +344,8 @@ assign_role(struct interfaces *host, struct device *device, int64_t now)
 		device->edge_until = now;
 	device->role = role;
 	device->was_up |= device->state.up;
+	/* A guest's link cannot get away by leaving its bridge, with frames that are yet unread. */
+	device->chosen |= role == DEVICE_GUEST && device->was_up;
 	host->watched_any |= device_is_watched(device);
 	host->ignored_any |=
 	    device->was_up && device->state.kind != KIND_LOOPBACK && is_ignored(host, device);
@@ -372,19 +390,28 @@ interfaces_forget(struct interfaces *host, int64_t time)
 }
 
 bool
-interfaces_is_local(
+interfaces_is_on_bridge(
     const struct interfaces *host, const struct device *inner, const struct addr *addr)
 {
 	const struct device *bridge = master_of(host, inner);
+
+	if (bridge == NULL)
+		bridge = inner;
+	for (size_t i = 0; addr->family != ADDR_NONE && i < bridge->prefix_count; i++)
+		if (prefix_contains(&bridge->prefixes[i], addr))
+			return true;
+	return false;
+}
+
+bool
+interfaces_is_local(
+    const struct interfaces *host, const struct device *inner, const struct addr *addr)
+{
 	struct prefix single;
 
 	if (addr->family == ADDR_NONE)
 		return false;
-	if (bridge == NULL)
-		bridge = inner;
-	for (size_t i = 0; i < bridge->prefix_count; i++)
-		if (prefix_contains(&bridge->prefixes[i], addr))
-			return true;
 	single = prefix_of(addr, 128);
-	return map_find(&host->own.seen, &single, sizeof single) != NULL;
+	return interfaces_is_on_bridge(host, inner, addr) ||
+	    map_find(&host->own.seen, &single, sizeof single) != NULL;
 }

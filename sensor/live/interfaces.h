@@ -8,13 +8,14 @@
 #include "sensor/base/addr.h"
 #include "sensor/base/map.h"
 
-enum { DEVICE_NAME_SIZE = 16, DEVICE_PREFIXES_MAX = 8 };
+enum { DEVICE_NAME_SIZE = 16, DEVICE_PREFIXES_MAX = 64 };
 
 enum device_kind {
 	KIND_PLAIN,
 	KIND_LOOPBACK,
 	KIND_VETH,
 	KIND_TAP,
+	KIND_TUN,
 	KIND_BRIDGE,
 	KIND_RELAY,  /* a bond, say: all that it sends comes out of other devices */
 	KIND_UPPER,  /* a VLAN, say: it sends through `lower` */
@@ -44,18 +45,18 @@ struct device {
 	int64_t edge_until; /* it was an edge for frames up to this time, whatever it is now */
 	int64_t gone_at;    /* 0 while it exists */
 	bool was_up, forwards, has_gateway;
-	bool is_gateway;      /* it holds the address that a network's gateway usually has */
+	bool is_gateway;      /* it holds an address that a network's gateway usually has */
 	bool chosen, named;   /* -i or --guest has matched it; without a glob */
 	bool guests_only;     /* for a bridge */
 	bool carries_others;  /* it is a port, or some device sends through it */
 	bool on_watched_link; /* so are its neighbours */
-	struct prefix prefixes[DEVICE_PREFIXES_MAX];
+	struct prefix prefixes[DEVICE_PREFIXES_MAX]; /* the networks on its link */
 	size_t prefix_count;
 	struct sent_tally {
 		uint64_t counter, sample;      /* the kernel's count when last settled, and since */
 		uint64_t credit;               /* frames seen that the counter does not yet hold */
 		int64_t trusted_from, busy_at; /* on the monotonic clock */
-		bool sampled, busy;
+		bool sampled, settled, busy;
 	} sent;
 };
 
@@ -91,6 +92,8 @@ struct device *interfaces_find(const struct interfaces *host, uint32_t index);
 struct device *interfaces_set_device(struct interfaces *host, const struct device_state *state);
 void interfaces_add_address(
     struct interfaces *host, uint32_t index, const struct addr *addr, unsigned bits);
+/* Returns whether it was news. */
+bool interfaces_add_network(struct device *device, const struct prefix *network);
 void interfaces_add_own(struct interfaces *host, const struct addr *addr);
 /* Gives each interface its role, by what is known at `now`. */
 void interfaces_settle(struct interfaces *host, int64_t now);
@@ -109,7 +112,10 @@ device_is_watched(const struct device *device)
 	return device->was_up && (device->role == DEVICE_EDGE || device->role == DEVICE_GUEST);
 }
 
-/* Whether `addr` is the host's own, or a guest's on the bridge that `inner` is or belongs to. */
+/* Whether `addr` is in a network of the bridge that `inner` is or belongs to. */
+bool interfaces_is_on_bridge(
+    const struct interfaces *host, const struct device *inner, const struct addr *addr);
+/* Whether it is that, or the host's own. */
 bool interfaces_is_local(
     const struct interfaces *host, const struct device *inner, const struct addr *addr);
 

@@ -129,11 +129,59 @@ find_device(struct monitor *monitor, uint32_t index)
 	return device;
 }
 
+/*
+ * Changes carry no time, so a port that has become a guest's is still an edge for all frames up to
+ * when that was read. But a frame to or from the guests' network shows that it came later.
+ */
+static enum device_role
+role_for(const struct monitor *monitor, const struct device *device, const struct frame *frame,
+    const struct addr *far_end)
+{
+	enum device_role role = device_role_at(device, frame->time);
+
+	if (role == DEVICE_EDGE && device->role == DEVICE_INNER &&
+	    interfaces_is_on_bridge(&monitor->host, device, far_end))
+		return DEVICE_INNER;
+	return role;
+}
+
+/* A socket that is bound to a bridge, or a raw one, needs no route to send beyond its guests. */
+static bool
+is_beyond_guests(struct monitor *monitor, const struct device *bridge, const struct packet *packet)
+{
+	const struct addr *to = &packet->dst;
+	struct error ignored; /* the next monitor_service meets it again */
+
+	if (packet->proto >= PROTO_ETHER || to->family == ADDR_NONE || addr_is_multicast(to) ||
+	    addr_is_link_scope(to) || interfaces_is_on_bridge(&monitor->host, bridge, to))
+		return false;
+	/* Its route may have come since the changes were last read. */
+	topology_read(monitor->topology, &ignored);
+	return !interfaces_is_on_bridge(&monitor->host, bridge, to);
+}
+
+static enum passage
+inner_passage(struct monitor *monitor, const struct device *device, const struct spot *spot,
+    const struct packet *packet)
+{
+	/* Each frame enters the bridge once: from the host above, or from a port. */
+	if (spot->sent != (device->state.kind == KIND_BRIDGE))
+		return PASSAGE_UNKNOWN;
+	if (spot->sent && is_beyond_guests(monitor, device, packet))
+		return PASSAGE_OUT;
+	/* What a guest exchanges with the outside is judged where it crosses. */
+	return interfaces_is_local(&monitor->host, device, &packet->src) &&
+	        interfaces_is_local(&monitor->host, device, &packet->dst)
+	    ? PASSAGE_LOOPBACK
+	    : PASSAGE_UNKNOWN;
+}
+
 /* PASSAGE_UNKNOWN for a frame that is not to be handed on. */
 static enum passage
-passage_of(const struct device *device, int64_t time, const struct spot *spot)
+passage_of(struct monitor *monitor, const struct device *device, const struct frame *frame,
+    const struct spot *spot, const struct packet *packet)
 {
-	switch (device_role_at(device, time)) {
+	switch (role_for(monitor, device, frame, spot->sent ? &packet->dst : &packet->src)) {
 	case DEVICE_EDGE:
 		if (spot->sent)
 			return PASSAGE_OUT;
@@ -143,9 +191,7 @@ passage_of(const struct device *device, int64_t time, const struct spot *spot)
 	case DEVICE_LOOPBACK:
 		return PASSAGE_LOOPBACK;
 	case DEVICE_INNER:
-		/* Each frame enters the bridge once: from the host above, or from a port. */
-		return spot->sent == (device->state.kind == KIND_BRIDGE) ? PASSAGE_LOOPBACK
-		                                                         : PASSAGE_UNKNOWN;
+		return inner_passage(monitor, device, spot, packet);
 	default:
 		return PASSAGE_UNKNOWN;
 	}
@@ -156,21 +202,18 @@ take_frame(void *context, struct frame *frame, const struct spot *spot)
 {
 	struct monitor *monitor = context;
 	struct device *device = find_device(monitor, spot->index);
-	enum passage passage = passage_of(device, frame->time, spot);
+	enum passage passage;
 	struct packet packet;
 
 	if (spot->sent)
 		bypass_saw(device, frame->length);
-	if (passage == PASSAGE_UNKNOWN)
+	if (device_role_at(device, frame->time) == DEVICE_SKIPPED)
 		return;
 	frame->interface = device->state.name;
-	frame->direction = passage == PASSAGE_OUT ? DIRECTION_OUT : DIRECTION_IN;
 	packet_decode(frame, &packet);
-	/* What a guest exchanges with the outside is judged where it crosses. */
-	if (passage == PASSAGE_LOOPBACK && device->role == DEVICE_INNER &&
-	    !(interfaces_is_local(&monitor->host, device, &packet.src) &&
-	        interfaces_is_local(&monitor->host, device, &packet.dst)))
+	if ((passage = passage_of(monitor, device, frame, spot, &packet)) == PASSAGE_UNKNOWN)
 		return;
+	frame->direction = passage == PASSAGE_OUT ? DIRECTION_OUT : DIRECTION_IN;
 	monitor->sink.frame(monitor->sink.context, frame, &packet, passage);
 }
 

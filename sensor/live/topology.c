@@ -47,8 +47,8 @@ kind_of(const struct ifinfomsg *link, struct cursor attributes)
 
 	if (link->ifi_flags & IFF_LOOPBACK)
 		return KIND_LOOPBACK;
-	if (strcmp(name, "tun") == 0 && link->ifi_type == ARPHRD_ETHER)
-		return KIND_TAP;
+	if (strcmp(name, "tun") == 0)
+		return link->ifi_type == ARPHRD_ETHER ? KIND_TAP : KIND_TUN;
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (strcmp(name, kinds[i].name) == 0)
 			return kinds[i].kind;
@@ -175,6 +175,23 @@ note_gateway(struct interfaces *host, uint32_t index)
 	return true;
 }
 
+/* A route straight onto a bridge leads to guests whose addresses lie outside its subnets. */
+static bool
+note_network(struct interfaces *host, const struct rtmsg *route, struct cursor attributes)
+{
+	struct device *device = interfaces_find(host, netlink_u32(attributes, RTA_OIF));
+	struct cursor value = netlink_attribute(attributes, RTA_DST);
+	struct prefix network;
+	struct addr addr;
+
+	if (device == NULL || device->state.kind != KIND_BRIDGE ||
+	    (route->rtm_family != AF_INET && route->rtm_family != AF_INET6) ||
+	    !addr_read(&value, route->rtm_family == AF_INET ? ADDR_V4 : ADDR_V6, &addr))
+		return false;
+	network = prefix_of(&addr, route->rtm_dst_len);
+	return interfaces_add_network(device, &network);
+}
+
 /* Returns whether it was news, since a router may learn routes all day. */
 static bool
 take_route(struct interfaces *host, const struct nlmsghdr *message)
@@ -195,6 +212,8 @@ take_route(struct interfaces *host, const struct nlmsghdr *message)
 	if (route.rtm_dst_len <= 1 || netlink_attribute(attributes, RTA_GATEWAY).at != NULL ||
 	    netlink_attribute(attributes, RTA_VIA).at != NULL)
 		news |= note_gateway(host, netlink_u32(attributes, RTA_OIF));
+	else
+		news |= note_network(host, &route, attributes);
 	return news;
 }
 

@@ -1,8 +1,8 @@
 """Which interfaces a live run watches, while they come and go."""
 import signal
 
-from tests.live.lab import ALLOWED4, GATEWAY4, GUEST4, HOST4, OTHER4, REMOTE4
-from tests.live.traffic import TrafficTest, udp
+from tests.live.lab import ALLOWED4, BRIDGE4, GATEWAY4, GUEST4, HOST4, OTHER4, REMOTE4
+from tests.live.traffic import TrafficTest, python, udp
 
 SECOND4 = "192.0.2.2"
 
@@ -13,9 +13,9 @@ class Boundary(TrafficTest):
         self.far.add_addresses("eth1", SECOND4)
         self.host.add_addresses(name, "192.0.2.1")
 
-    def send(self, address):
+    def send(self, address, node=None):
         """Ends only once the far side has answered, so that the link can be taken away next."""
-        self.host.sh(f"printf 'GET / HTTP/1.0\\r\\n\\r\\n' | socat -t 60 - TCP:{address}:80")
+        (node or self.host).sh(f"printf 'GET / HTTP/1.0\\r\\n\\r\\n' | socat -t 60 - TCP:{address}:80")
 
     def test_a_bridged_uplink_counts_once(self):
         self.host.sh("ip addr flush eth0; ip link add br0 up type bridge; ip link set eth0 master br0")
@@ -41,6 +41,44 @@ class Boundary(TrafficTest):
         guest.sh(udp(ALLOWED4))
         self.host.sh(f"{udp(GUEST4)}; ip link del veth-guest")
         watch.stop(0)
+
+    def test_a_bridge_whose_gateway_has_the_last_address(self):
+        guest = self.add_guest()
+        self.host.sh("ip link set docker0 down; ip addr flush docker0; ip link set docker0 name lab up")
+        self.host.add_addresses("lab", "172.17.0.254")
+        guest.sh("ip route replace default via 172.17.0.254")
+        watch = self.host.watch()
+        self.send(ALLOWED4, guest)
+        watch.stop(0)
+
+    def test_a_send_beyond_a_bridges_guests_needs_no_route_and_is_a_leak(self):
+        self.add_guest().sh("ip addr add 192.0.2.7 dev lo")
+        bound = python("s = socket(AF_INET, SOCK_DGRAM); s.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'docker0')\n"
+                       "s.sendto(b'secret', ('192.0.2.7', 7000))")
+        self.observe(bound, status=1)
+        self.assertEqual(self.leaks("interface, remote_addr, packets_out"), [("docker0", "192.0.2.7", 1)])
+        self.observe(f"ip route add 192.0.2.7 dev docker0 src {BRIDGE4}; {bound}", status=0)
+        self.observe(bound, status=0)
+
+    def test_a_port_that_joins_its_bridge_while_the_sensor_is_stopped(self):
+        guest = self.add_guest()
+        self.host.sh("ip link set veth-guest nomaster")
+        watch = self.host.watch()
+        watch.process.send_signal(signal.SIGSTOP)
+        self.host.sh("ip link set veth-guest master docker0")
+        self.send(ALLOWED4, guest)
+        watch.process.send_signal(signal.SIGCONT)
+        watch.stop(0)
+
+    def test_a_guest_that_leaves_its_bridge_with_frames_unread(self):
+        guest = self.add_guest()
+        watch = self.host.watch("--guest", "docker0")
+        watch.process.send_signal(signal.SIGSTOP)
+        self.send(OTHER4, guest)
+        self.host.sh("ip link del docker0")
+        watch.process.send_signal(signal.SIGCONT)
+        watch.stop(1)
+        self.assertEqual(self.leaks("interface, remote_addr"), [("veth-guest", OTHER4)])
 
     def test_a_macvlan_counts_once(self):
         if self.host.sh("ip link add mac0 link eth0 up type macvlan", status=None).returncode != 0:
