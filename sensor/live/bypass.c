@@ -7,6 +7,8 @@
 enum { LINE_SIZE = 512, SENT_PACKETS_COLUMN = 10 };
 /* In one sample, firmware may send this many frames of its own, such as LLDP. */
 enum { HARDWARE_TOLERANCE = 2 };
+/* The default length of a tap device's queue, which is twice a tun device's. */
+enum { UNREAD_FRAMES_MAX = 1000 };
 
 /* Netlink has the same counts, but behind a lock that can be held for longer than the ring lasts.
  */
@@ -50,10 +52,16 @@ bypass_settle(struct device *device, int64_t now)
 		return 0;
 	/* A driver may start its counter again when the link is reset. */
 	counted = sent->sample > sent->counter ? sent->sample - sent->counter : 0;
+	/* If it was busy as the capture began, earlier frames may be waiting to be read. */
+	if (bypass_counts_when_read(device) && !sent->settled && sent->counter > 0 && counted > 0)
+		sent->credit += UNREAD_FRAMES_MAX;
 	missed = counted > sent->credit ? counted - sent->credit : 0;
 	sent->credit -= counted - missed;
 	sent->counter = sent->sample;
 	sent->sampled = false;
+	sent->settled = true;
+	if (bypass_counts_when_read(device))
+		return missed;
 	if (bypass_is_exact(device)) {
 		/* Credit is for frames on their way to the counter. An idle link has none. */
 		if (sent->busy)

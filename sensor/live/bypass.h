@@ -12,11 +12,19 @@
 /* Some drivers bring their counters up to date only every two seconds. */
 enum { BYPASS_SETTLING_SECONDS = 3 };
 
-/* Only a veth is known to count each frame once, and as it is sent. */
+/* A tun or tap device counts a frame when its program reads it. */
+static inline bool
+bypass_counts_when_read(const struct device *device)
+{
+	return device->state.kind == KIND_TUN || device->state.kind == KIND_TAP;
+}
+
+/* Only devices that the kernel makes up are known to count each frame once. */
 static inline bool
 bypass_is_exact(const struct device *device)
 {
-	return device->state.kind == KIND_VETH;
+	return device->state.kind == KIND_VETH || device->state.kind == KIND_UPPER ||
+	    bypass_counts_when_read(device);
 }
 
 /* Notes a captured frame of `length` bytes that the interface sent. */

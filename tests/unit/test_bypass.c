@@ -19,6 +19,8 @@ static const struct {
     {"captured before it is counted", KIND_VETH, 60, {{5, 4, 0}, {0, 5, 0}, {0, 5, 0}}},
     {"lost frames leave no lasting credit", KIND_VETH, 60, {{5, 0, 0}, {0, 0, 0}, {0, 1, 1}}},
     {"counter reset", KIND_VETH, 60, {{5, 5, 0}, {1, 1, 0}, {1, 2, 0}}},
+    {"a tun device is read late", KIND_TUN, 1400, {{5, 0, 0}, {0, 0, 0}, {0, 6, 1}}},
+    {"a macvlan", KIND_UPPER, 65000, {{5, 6, 1}, {0, 6, 0}, {2, 8, 0}}},
     {"hardware counts segments", KIND_PLAIN, 65000, {{0, 0, 0}, {0, 0, 0}, {10, 450, 0}}},
     {"hardware counts late", KIND_PLAIN, 60, {{0, 0, 0}, {9, 700, 0}, {0, 701, 0}}},
     {"hardware bypassed", KIND_PLAIN, 60, {{0, 0, 0}, {0, 0, 0}, {4, 24, 20}}},
@@ -59,7 +61,20 @@ START_TEST(missed_frames)
 }
 END_TEST
 
+START_TEST(frames_from_before_the_capture_are_read_late)
+{
+	struct device device = {
+	    .state.kind = KIND_TUN, .sent = {.counter = 70, .sample = 75, .sampled = true}};
+
+	ck_assert_uint_eq(bypass_settle(&device, SECOND), 0);
+	device.sent.sample = 500;
+	device.sent.sampled = true;
+	ck_assert_uint_eq(bypass_settle(&device, 9 * SECOND), 0);
+}
+END_TEST
+
 SUITE(bypass)
 {
 	ADD_ROWS(missed_frames, rows);
+	tcase_add_test(tests, frames_from_before_the_capture_are_read_late);
 }

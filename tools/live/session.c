@@ -200,22 +200,6 @@ session_check_choice(struct session *session)
 	review_choice(session, tell_period);
 }
 
-int
-session_start(struct session *session, uint64_t keep, struct error *err)
-{
-	if (privilege_drop(keep | tap_capabilities(session->tap), err) != 0 ||
-	    tap_start(session->tap, err) != 0 || recorder_start(session->rec, err) != 0)
-		return -1;
-	pipeline_set_sender_lookup(recorder_pipeline(session->rec), tap_find_sender, session->tap);
-	if (session->ruleset != NULL)
-		recorder_set_ruleset(session->rec, session->ruleset);
-	store_coverage(session);
-	if (tap_shortfall(session->tap) != NULL)
-		term_note("%s", tap_shortfall(session->tap));
-	review_choice(session, tell_user);
-	return 0;
-}
-
 /* Waits for the session's own descriptors and the caller's, and does what the former call for. */
 static int
 turn(struct session *session, struct pollfd *fds, size_t count, int milliseconds, struct error *err)
@@ -254,6 +238,23 @@ begin_check(struct session *session, struct error *err)
 	session->next_check = timestamp_monotonic() + CHECK_INTERVAL;
 	return monitor_begin_check(session->monitor, err) != 0 ? -1
 	                                                       : turn(session, NULL, 0, 0, err);
+}
+
+int
+session_start(struct session *session, uint64_t keep, struct error *err)
+{
+	if (privilege_drop(keep | tap_capabilities(session->tap), err) != 0 ||
+	    tap_start(session->tap, err) != 0 || recorder_start(session->rec, err) != 0)
+		return -1;
+	pipeline_set_sender_lookup(recorder_pipeline(session->rec), tap_find_sender, session->tap);
+	if (session->ruleset != NULL)
+		recorder_set_ruleset(session->rec, session->ruleset);
+	store_coverage(session);
+	if (tap_shortfall(session->tap) != NULL)
+		term_note("%s", tap_shortfall(session->tap));
+	review_choice(session, tell_user);
+	/* The interfaces' counters are read once before anything is started. */
+	return begin_check(session, err);
 }
 
 int
