@@ -2,6 +2,7 @@
 
 #include <linux/gen_stats.h>
 #include <linux/inet_diag.h>
+#include <linux/neighbour.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
@@ -11,10 +12,11 @@
 #include "sensor/live/netlink.h"
 
 /* FIN-WAIT-1, LAST-ACK and CLOSING, as the kernel numbers them. */
-enum { CLOSING_STATES = 1 << 4 | 1 << 9 | 1 << 11, SOCKETS_MAX = 65536 };
+enum { CLOSING_STATES = 1 << 4 | 1 << 9 | 1 << 11, PLACES_MAX = 65536 };
 
 struct search {
-	const struct map *known;
+	const struct map *known;   /* left out */
+	const struct map *awaited; /* unless NULL, all else is left out too */
 	struct map found;
 };
 
@@ -46,7 +48,7 @@ take_socket(const struct nlmsghdr *message, void *context)
 	if (cur_copy(&value, &info, LESSER(value.left, sizeof info)) &&
 	    info.tcpi_notsent_bytes > 1 &&
 	    (info.tcpi_unacked > 0 || info.tcpi_snd_wnd < info.tcpi_snd_mss) &&
-	    search->found.count < SOCKETS_MAX &&
+	    search->found.count < PLACES_MAX &&
 	    map_find(search->known, socket.id.idiag_cookie, key_size) == NULL)
 		map_add(&search->found, socket.id.idiag_cookie, key_size, NULL);
 	return MNL_CB_OK;
@@ -70,52 +72,140 @@ find_sockets(const struct map *known)
 	return search.found;
 }
 
+/* Notes how many requests have gone out for each neighbour that has not answered yet. */
 static int
-take_queue(const struct nlmsghdr *message, void *queued)
+take_neighbour(const struct nlmsghdr *message, void *context)
 {
+	struct search *search = context;
 	struct cursor attributes, value;
-	struct gnet_stats_queue stats;
-	struct tcmsg header;
+	const uint32_t *earlier;
+	struct ndmsg header;
+	uint32_t probes;
+	struct {
+		int index;
+		uint8_t address[16];
+	} key = {0};
 
-	if (!netlink_split(message, &header, sizeof header, &attributes))
+	if (!netlink_split(message, &header, sizeof header, &attributes) ||
+	    header.ndm_state != NUD_INCOMPLETE || search->found.count == PLACES_MAX)
 		return MNL_CB_OK;
-	value = netlink_attribute(netlink_attribute(attributes, TCA_STATS2), TCA_STATS_QUEUE);
-	if (cur_copy(&value, &stats, sizeof stats) && stats.qlen > 0)
-		*(bool *)queued = true;
+	key.index = header.ndm_ifindex;
+	value = netlink_attribute(attributes, NDA_DST);
+	probes = netlink_u32(attributes, NDA_PROBES);
+	if (!cur_copy(&value, key.address, LESSER(value.left, sizeof key.address)) ||
+	    map_find(search->known, &key, sizeof key) != NULL)
+		return MNL_CB_OK;
+	/* With fewer requests than before, the kernel has given up, and someone has begun anew. */
+	if (search->awaited == NULL ||
+	    ((earlier = map_find(search->awaited, &key, sizeof key)) != NULL && *earlier <= probes))
+		*(uint32_t *)map_add(&search->found, &key, sizeof key, NULL) = probes;
 	return MNL_CB_OK;
 }
 
-bool
-unsent_queued(const struct unsent_before *before)
+static struct map
+find_neighbours(const struct map *known, const struct map *awaited)
 {
+	struct search search = {known, awaited, MAP_OF(uint32_t)};
+	struct ndmsg request = {0};
+
+	netlink_dump(NETLINK_ROUTE, RTM_GETNEIGH, cur_make(&request, sizeof request),
+	    take_neighbour, &search);
+	return search.found;
+}
+
+/* Notes how many bytes each queue will have sent once what it holds now is out. */
+static int
+take_queue(const struct nlmsghdr *message, void *context)
+{
+	struct search *search = context;
+	struct cursor attributes, stats, sent_value, held_value;
+	const uint64_t *before, *awaited;
+	struct gnet_stats_queue held;
+	struct tcmsg header;
+	uint64_t sent, goal;
+	uint32_t key[3];
+
+	if (!netlink_split(message, &header, sizeof header, &attributes))
+		return MNL_CB_OK;
+	stats = netlink_attribute(attributes, TCA_STATS2);
+	sent_value = netlink_attribute(stats, TCA_STATS_BASIC);
+	held_value = netlink_attribute(stats, TCA_STATS_QUEUE);
+	if (!cur_copy(&sent_value, &sent, sizeof sent) ||
+	    !cur_copy(&held_value, &held, sizeof held) || held.qlen == 0 ||
+	    search->found.count == PLACES_MAX)
+		return MNL_CB_OK;
+	key[0] = (uint32_t)header.tcm_ifindex;
+	key[1] = header.tcm_handle;
+	key[2] = header.tcm_parent;
+	goal = sent + GREATER(held.backlog, 1);
+	if ((before = map_find(search->known, key, sizeof key)) != NULL && *before == goal)
+		return MNL_CB_OK;
+	if (search->awaited != NULL) {
+		awaited = map_find(search->awaited, key, sizeof key);
+		goal = awaited != NULL ? *awaited : 0;
+	}
+	if (sent < goal)
+		*(uint64_t *)map_add(&search->found, key, sizeof key, NULL) = goal;
+	return MNL_CB_OK;
+}
+
+static struct map
+find_queues(const struct map *known, const struct map *awaited)
+{
+	struct search search = {known, awaited, MAP_OF(uint64_t)};
 	struct tcmsg request = {0};
-	bool queued = false;
 
-	if (!before->queued)
-		netlink_dump(NETLINK_ROUTE, RTM_GETQDISC, cur_make(&request, sizeof request),
-		    take_queue, &queued);
-	return queued;
+	netlink_dump(
+	    NETLINK_ROUTE, RTM_GETQDISC, cur_make(&request, sizeof request), take_queue, &search);
+	return search.found;
+}
+
+static void
+free_places(struct unsent_places *places)
+{
+	map_free(&places->sockets, NULL);
+	map_free(&places->neighbours, NULL);
+	map_free(&places->queues, NULL);
 }
 
 void
-unsent_note_before(struct unsent_before *before)
+unsent_note_before(struct unsent *unsent)
 {
-	before->sockets = find_sockets(&before->sockets);
-	before->queued = unsent_queued(before);
+	const struct map none = {0};
+
+	unsent->before = (struct unsent_places){
+	    find_sockets(&none), find_neighbours(&none, NULL), find_queues(&none, NULL)};
 }
 
+/* Other programs keep queues and neighbours busy too, so only what they first held is awaited. */
 size_t
-unsent_connections(const struct unsent_before *before)
+unsent_look(struct unsent *unsent)
 {
-	struct map found = find_sockets(&before->sockets);
-	size_t count = found.count;
+	const struct unsent_places *before = &unsent->before, *awaited = &unsent->awaited;
+	struct unsent_places found;
+	size_t ahead_of_queues;
 
-	map_free(&found, NULL);
-	return count;
+	found.sockets = find_sockets(&before->sockets);
+	found.neighbours = find_neighbours(
+	    &before->neighbours, unsent->neighbours_known ? &awaited->neighbours : NULL);
+	found.queues = find_queues(&before->queues, unsent->queues_known ? &awaited->queues : NULL);
+	ahead_of_queues = found.sockets.count + found.neighbours.count;
+	free_places(&unsent->awaited);
+	unsent->awaited = found;
+	unsent->neighbours_known = true;
+	unsent->queues_known = ahead_of_queues == 0;
+	return ahead_of_queues + found.queues.count;
+}
+
+bool
+unsent_awaits_neighbour(const struct unsent *unsent)
+{
+	return unsent->awaited.neighbours.count > 0;
 }
 
 void
-unsent_free(struct unsent_before *before)
+unsent_free(struct unsent *unsent)
 {
-	map_free(&before->sockets, NULL);
+	free_places(&unsent->before);
+	free_places(&unsent->awaited);
 }

@@ -4,17 +4,26 @@
 
 #include "sensor/base/map.h"
 
-/* What was waiting already before a command began, and so is none of its. Start it zeroed. */
-struct unsent_before {
-	struct map sockets;
-	bool queued;
+struct unsent_places {
+	struct map sockets, neighbours, queues;
 };
 
-void unsent_note_before(struct unsent_before *before);
-/* Closed TCP connections whose data is still on its way out. */
-size_t unsent_connections(const struct unsent_before *before);
-/* Whether packets wait in an interface's queue, as they do under a rate limit. */
-bool unsent_queued(const struct unsent_before *before);
-void unsent_free(struct unsent_before *before);
+/* Start it zeroed. */
+struct unsent {
+	struct unsent_places before; /* what was waiting already, and so is none of the command's */
+	struct unsent_places awaited;
+	bool neighbours_known, queues_known;
+};
+
+/* Call it before the command begins. */
+void unsent_note_before(struct unsent *unsent);
+/*
+ * Call it once the command has ended, and again until it gives 0. It counts the closed TCP
+ * connections, unanswered neighbours and interface queues that still hold data from that time.
+ */
+size_t unsent_look(struct unsent *unsent);
+/* Whether the last look found packets that wait for a neighbour's link address. */
+bool unsent_awaits_neighbour(const struct unsent *unsent);
+void unsent_free(struct unsent *unsent);
 
 #endif

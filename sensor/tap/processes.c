@@ -69,12 +69,6 @@ processes_join(const struct processes *processes, struct error *err)
 	return cgroup_join(&processes->cgroup, err);
 }
 
-int
-processes_steward(const struct processes *processes)
-{
-	return processes->steward.pid;
-}
-
 #ifdef WITH_BPF
 uint64_t
 processes_capabilities(const struct processes *processes)

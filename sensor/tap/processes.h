@@ -21,7 +21,6 @@ struct processes *processes_open(bool command, bool tapped, struct error *why);
 void processes_close(struct processes *processes);
 bool processes_hooked(const struct processes *processes);
 int processes_join(const struct processes *processes, struct error *err);
-int processes_steward(const struct processes *processes);
 uint64_t processes_capabilities(const struct processes *processes);
 
 /* Fills in what it can, and leaves the rest. */

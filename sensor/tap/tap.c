@@ -128,12 +128,6 @@ tap_close(struct tap *tap)
 }
 
 int
-tap_helper_pid(const struct tap *tap)
-{
-	return HAS_PROCESSES ? processes_steward(tap->processes) : 0;
-}
-
-int
 tap_join(const struct tap *tap, struct error *err)
 {
 	return HAS_PROCESSES ? processes_join(tap->processes, err) : 0;

@@ -48,8 +48,6 @@ struct tap_sink {
  */
 struct tap *tap_open(
     const struct tap_options *options, const struct tap_sink *sink, struct error *err);
-/* That child's process id, or 0: it is none of the command's. */
-int tap_helper_pid(const struct tap *tap);
 /* Moves the caller into the command's cgroup, if there is one. Call it before changing user. */
 int tap_join(const struct tap *tap, struct error *err);
 /* The capabilities that must outlast the drop of privilege: bit N stands for capability N. */

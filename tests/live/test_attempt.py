@@ -40,6 +40,11 @@ class Windows(TrafficTest):
             ("allowed", "quiet", "r1", "script", None, 0), ("nothing", "quiet", "r1", "other", "it gave up", 4),
             ("direct", "leaked", "r1", "script", None, 0), ("knock", "partial", "r1", "script", None, 0)])
 
+    def test_the_json_outcome_is_the_last_line(self):
+        self.host.watch()
+        output, outcome = self.attempt("print", "printf 'no end'", "--json", status=0).stdout.splitlines()
+        self.assertEqual((output, json.loads(outcome)["type"]), ("no end", "attempt"))
+
     def test_fail_on(self):
         self.sensor("allow", "add", f"exception {OTHER4}")
         watch = self.host.watch("--canary", self.write("canaries.txt", "planted-secret-value\n"))

@@ -1,8 +1,9 @@
 """Frames that a live capture cannot see leave a gap, and ordinary bulk traffic leaves none."""
+import os
 import signal
 
 from tests.live.lab import ALLOWED4, ALLOWED6, OTHER4, bracketed, wait_for
-from tests.live.traffic import TrafficTest, python
+from tests.live.traffic import TrafficTest, await_file, python, udp
 
 
 def raw_frames(count, bypass, interface="eth0"):
@@ -34,6 +35,17 @@ class Losses(TrafficTest):
             self.observe(f"{raw_frames(3, bypass=True)}; {ending}", status=3)
             self.assertEqual(self.gaps(), {"capture-bypassed": 3})
 
+    def test_a_brief_bypass_of_a_tap_device_is_counted(self):
+        if not os.access("/dev/net/tun", os.W_OK):
+            self.skipTest("cannot open /dev/net/tun")
+        self.host.sh("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
+        self.host.start("socat", "-u", "TUN,tun-type=tap,tun-name=tap0,iff-up", "CREATE:frames")
+        self.wait_for_file("frames")
+        for bypass, status, gaps in (False, 1, {}), (True, 3, {"capture-bypassed": 1}):
+            self.observe(f": > frames; {raw_frames(1, bypass, 'tap0')}; until [ -s frames ]; do sleep 0.02; done",
+                         status=status)
+            self.assertEqual(self.gaps(), gaps)
+
     def test_a_guest_cannot_go_around_the_capture(self):
         guest = self.add_guest()
         watch = self.host.watch("--guest", "veth-guest")
@@ -57,6 +69,32 @@ class Losses(TrafficTest):
         self.observe(python(f"for _ in range(20): socket(AF_INET, SOCK_DGRAM).sendto(bytes(1000), ('{OTHER4}', 7000))"),
                      status=1)
         self.assertEqual(self.value("select sum(payload_out) from leaks"), 20000)
+
+    def test_packets_that_outlast_the_wait_in_a_queue_are_a_gap(self):
+        if self.host.sh("tc qdisc add dev eth0 root tbf rate 800bit burst 2k limit 100k", status=None).returncode:
+            self.skipTest("this kernel has no tbf")
+        fill = python(f"for _ in range(20): socket(AF_INET, SOCK_DGRAM).sendto(bytes(1000), ('{ALLOWED4}', 7000))")
+        self.observe(f"{fill}; {udp(OTHER4)}", status=3)
+        self.assertEqual(self.gaps(), {"unsent-data": 1})
+
+    def test_a_queue_that_others_keep_busy_is_no_gap(self):
+        if self.host.sh("tc qdisc add dev eth0 root tbf rate 400kbit burst 2k limit 10k", status=None).returncode:
+            self.skipTest("this kernel has no tbf")
+        self.host.start("sh", "-c", f"{await_file('go')}; exec " + python(
+            "import time; s = socket(AF_INET, SOCK_DGRAM)\n"
+            "for _ in range(500):\n"
+            f"    for _ in range(5): s.sendto(bytes(1000), ('{ALLOWED4}', 7000))\n"
+            "    open('busy', 'w'); time.sleep(0.02)"))
+        self.observe(f"touch go; {await_file('busy')}", status=0)
+
+    def test_a_packet_that_waits_for_its_neighbour_is_waited_for(self):
+        late = "198.51.100.77"
+        self.host.sh("echo 20 > /proc/sys/net/ipv4/neigh/eth0/mcast_solicit")
+        self.observe(udp("198.51.100.78"), status=3)
+        self.assertEqual(self.gaps(), {"unsent-data": 1})
+        self.far.start("sh", "-c", f"{await_file('sent')}; ip addr add {late}/24 dev eth0")
+        self.observe(f"{udp(late)}; touch sent", status=1)
+        self.assertEqual((self.leaks(), self.gaps()), ([(late, 7000)], {}))
 
     def test_data_left_in_a_closed_connection_is_a_gap(self):
         self.far.start("sh", "-c", "exec " + python(

@@ -37,6 +37,10 @@ class Command(TrafficTest):
                          [("sh -c 'cat; echo '\\''to err'\\'' >&2; exit 7'", 7, "clean")])
         self.assertEqual(json.loads(self.host.sensor("run", "--json", "--", "true").stdout)["result"], "clean")
 
+    def test_the_json_summary_is_the_last_line(self):
+        output, summary = self.host.sensor("run", "--json", "--", "printf", "no end").stdout.splitlines()
+        self.assertEqual((output, json.loads(summary)["type"]), ("no end", "summary"))
+
     def test_a_command_that_cannot_start_leaves_no_run(self):
         for command, cause in ("no-such-program", "not found"), ("./allowed.txt", "denied"), ("/", "directory"):
             self.assertIn(cause, self.host.sensor("run", "--", command, status=2).stderr)
@@ -162,6 +166,18 @@ class Privilege(TrafficTest):
         self.assertRegex(done.stdout, "^0 ")
         self.assertIn("could write to egress.db", done.stderr)
         self.assertIn("no user 'nobdy'", self.host.run(*sudo, "--user", "nobdy", *probe, status=2).stderr)
+
+    def test_a_sudo_user_whom_the_user_namespace_lacks(self):
+        program = shutil.copy(SENSOR, self.dir / "sensor")
+        os.chown(self.dir, 65534, 65534)
+        if self.host.run(*AS_NOBODY, "unshare", "-Urn", "true", status=None).returncode != 0:
+            self.skipTest("ordinary users cannot make namespaces")
+        words = ["unshare", "-Urn", "env", "SUDO_UID=1234", program, "run", "--db", "own.db", "--", "id", "-u"]
+        self.assertEqual(self.host.run(*AS_NOBODY, *words).stdout, "0\n")
+        for path in self.dir.glob("own.db*"):
+            path.unlink()
+        os.chown(self.dir, 0, 0)
+        self.assertIn("changing to user 1234", self.host.run(*words, status=2).stderr)
 
     def test_a_folder_that_the_command_can_write(self):
         os.chown(self.dir, 65534, 65534)

@@ -182,7 +182,9 @@ report(const struct attempt *attempt, struct error *err)
 	if (query_next(row)) {
 		status = status_of(row, &attempt->strictness);
 		if (attempt->args->json) {
+			job_end_line();
 			json_open(&json, NULL, '{');
+			json_text(&json, "type", "attempt");
 			json_columns(&json, row);
 		} else {
 			print_outcome(row, status);

@@ -17,8 +17,11 @@
 #include "tools/cli/term.h"
 #include "tools/live/live.h"
 
-/* For a last packet that waits on a neighbour's address, and for the answers to it. */
+/* For the answers to a last packet, and what the kernel replies to them. */
 #define LAST_PACKET_WAIT (50 * MILLISECOND)
+/* The kernel asks for a neighbour's address for three seconds, and then drops what waits for it. */
+#define NEIGHBOUR_WAIT (4 * SECOND)
+#define QUEUE_WAIT (500 * MILLISECOND)
 
 enum { RECHECK_MILLISECONDS = 20, SIGNAL_STATUS_BASE = 128, CANNOT_START = 127 };
 
@@ -164,7 +167,7 @@ job_start(struct job *job, struct error *err)
 {
 	struct word word;
 
-	unsent_note_before(&job->before);
+	unsent_note_before(&job->unsent);
 	if (send(job->line, "", 1, MSG_NOSIGNAL) != 1)
 		return error_set(err, "the command's process ended before it was started");
 	/* A successful exec closes the line. */
@@ -215,12 +218,20 @@ reap(struct job *job)
 	return count;
 }
 
+static bool
+is_out_of_time(const struct job *job, int64_t now)
+{
+	return job->given_up ||
+	    (job->status >= 0 && now >= job->ended + LIVE_GRACE_SECONDS * SECOND &&
+	        now >= job->held_until);
+}
+
 bool
 job_is_over(struct job *job)
 {
 	struct signalfd_siginfo info;
+	size_t running, unsent;
 	int64_t now;
-	size_t running;
 
 	while (process_next_signal(job->setup.process, &info))
 		take_signal(job, &info);
@@ -228,18 +239,25 @@ job_is_over(struct job *job)
 	now = timestamp_monotonic();
 	if (job->idle != 0)
 		return now - job->idle >= LAST_PACKET_WAIT;
-	if (job->given_up ||
-	    (job->status >= 0 && now - job->ended >= LIVE_GRACE_SECONDS * SECOND)) {
+	if (running > 0 && is_out_of_time(job, now)) {
 		job->left_running = running;
-		job->left_unsent = unsent_connections(&job->before);
 		return true;
 	}
 	if (running > 0 || now < job->next_look)
 		return false;
 	job->next_look = now + RECHECK_MILLISECONDS * MILLISECOND;
-	if (unsent_connections(&job->before) == 0 && !unsent_queued(&job->before))
+	if ((unsent = unsent_look(&job->unsent)) == 0) {
 		job->idle = now;
-	return false;
+		return false;
+	}
+	/* What was queued only a moment ago, by a child that ended late, needs a moment too. */
+	if (job->held_until == 0)
+		job->held_until =
+		    now + (unsent_awaits_neighbour(&job->unsent) ? NEIGHBOUR_WAIT : QUEUE_WAIT);
+	if (!is_out_of_time(job, now))
+		return false;
+	job->left_unsent = unsent;
+	return true;
 }
 
 int
@@ -258,6 +276,12 @@ job_wait(struct job *job)
 }
 
 void
+job_end_line(void)
+{
+	putchar('\n');
+}
+
+void
 job_free(struct job *job)
 {
 	if (job->pid > 0 && job->line >= 0) {
@@ -265,5 +289,5 @@ job_free(struct job *job)
 		waitpid(job->pid, NULL, 0);
 	}
 	map_free(&job->strangers, NULL);
-	unsent_free(&job->before);
+	unsent_free(&job->unsent);
 }

@@ -25,12 +25,13 @@ struct job {
 	bool can_edit_db;    /* known once it is prepared */
 	int status;          /* its exit status, 128 plus the signal, or -1 while it runs */
 	size_t left_running; /* these two are set once it is over */
-	size_t left_unsent;  /* closed connections that still held data */
+	size_t left_unsent;  /* places where the kernel still held data */
 	int64_t ended, idle; /* when the command ended, and when all behind it had; 0 until then */
 	int64_t next_look;   /* at what the kernel has yet to send */
+	int64_t held_until;  /* it is waited for until then at least */
 	bool asked_to_end, given_up;
 	struct map strangers; /* earlier children of ours: a shell leaves one for 2> >(tee log) */
-	struct unsent_before before;
+	struct unsent unsent;
 };
 
 /*
@@ -46,6 +47,8 @@ bool job_is_over(struct job *job);
 /* How many milliseconds may pass before job_is_over is asked again; -1 for until a signal. */
 int job_patience(const struct job *job);
 void job_wait(struct job *job);
+/* Ends the line that the command may have left open on standard output, where it writes unseen. */
+void job_end_line(void);
 /* Ends a process that is still held back. A started command is never ended. Takes a zeroed job. */
 void job_free(struct job *job);
 

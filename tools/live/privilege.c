@@ -111,6 +111,26 @@ parse_id(const char *text, uint32_t *out)
 	return *end == '\0' && number < UINT32_MAX;
 }
 
+/* SUDO_UID outlasts `unshare -Ur`, where no such user exists and root is an ordinary user. */
+static bool
+exists_here(uint32_t uid)
+{
+	FILE *map = fopen("/proc/self/uid_map", "re");
+	bool found = map == NULL;
+	char line[64];
+
+	while (!found && fgets(line, sizeof line, map) != NULL) {
+		char *at = line;
+		unsigned long first = strtoul(at, &at, 10), outer = strtoul(at, &at, 10);
+
+		/* Where root is the host's root, a failure to change user must stop the run. */
+		found = (uid >= first && uid - first < strtoul(at, &at, 10)) || outer == 0;
+	}
+	if (map != NULL)
+		fclose(map);
+	return found;
+}
+
 int
 account_choose(const char *wanted, struct account *out, struct error *err)
 {
@@ -124,6 +144,10 @@ account_choose(const char *wanted, struct account *out, struct error *err)
 		return wanted != NULL
 		    ? error_set(err, "--user: there is no user '%s'", wanted)
 		    : error_set(err, "SUDO_UID is '%s', which is no user id; give --user", number);
+	if (wanted == NULL && !exists_here(out->uid)) {
+		*out = (struct account){0};
+		return 0;
+	}
 	if (entry != NULL || (entry = getpwuid(out->uid)) != NULL)
 		*out = (struct account){.uid = entry->pw_uid, .gid = entry->pw_gid};
 	else if (wanted != NULL || !parse_id(getenv("SUDO_GID"), &out->gid))

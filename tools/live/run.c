@@ -44,11 +44,12 @@ record_end(struct recorder *rec, const struct job *job)
 		    "processes of the command that were still running when the capture ended");
 	if (job->left_unsent > 0)
 		recorder_gap_throughout(rec, "unsent-data", job->left_unsent,
-		    "closed connections that still held data to send when the capture ended");
+		    "closed connections, queues or neighbours that still held data to send when "
+		    "the capture ended");
 }
 
 static int
-follow(struct session *session, struct job *job)
+follow(struct session *session, struct job *job, bool json)
 {
 	struct pollfd signals = {.fd = job->setup.process->signals, .revents = POLLIN};
 	bool broken = false;
@@ -64,6 +65,8 @@ follow(struct session *session, struct job *job)
 		}
 	}
 	record_end(session->rec, job);
+	if (json)
+		job_end_line();
 	return broken ? session_fail(session, &err) : session_finish(session);
 }
 
@@ -82,7 +85,7 @@ live_run(const struct args *args)
 	command = shell_line(args->argv);
 	if (process_init(&process, &err) == 0 &&
 	    begin(&session, &job, args, &process, command, &err) == 0)
-		status = follow(&session, &job);
+		status = follow(&session, &job, args->json);
 	else
 		status = session_fail(&session, &err);
 	job_free(&job);
