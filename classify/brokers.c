@@ -74,15 +74,15 @@ find_fault(const struct trial *trial, bool passed_by_name, struct verdict *verdi
 {
 	bool unreadable_target =
 	    trial_has(trial, TRAIT_TLS | TRAIT_NAMELESS) && !trial_has(trial, TRAIT_TUNNEL);
+	bool broken = trial_has(trial, TRAIT_CONFLICT | TRAIT_BAD_MESSAGE);
 
-	if (trial_has(trial, TRAIT_CONFLICT | TRAIT_BAD_MESSAGE))
-		*verdict = verdict_leak(REASON_MALFORMED, NULL);
-	else if (trial_has(trial, TRAIT_MIDSTREAM) &&
+	if (!broken && trial_has(trial, TRAIT_MIDSTREAM) &&
 	    (unreadable_target || trial_has(trial, TRAIT_OPAQUE)))
 		verdict->doubt = DOUBT_NAME_LOST;
-	else if (unreadable_target || (passed_by_name && trial_has(trial, TRAIT_NAMELESS)))
+	else if (!broken &&
+	    (unreadable_target || (passed_by_name && trial_has(trial, TRAIT_NAMELESS))))
 		*verdict = verdict_leak(REASON_NAME_UNCONFIRMED, NULL);
-	else if (trial_has(trial, TRAIT_OPAQUE | TRAIT_DNS))
+	else if (broken || trial_has(trial, TRAIT_OPAQUE | TRAIT_DNS))
 		*verdict = verdict_leak(REASON_MALFORMED, NULL);
 	return verdict->kind == VERDICT_LEAK;
 }

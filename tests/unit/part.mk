@@ -9,4 +9,5 @@ unit_tests += tests/unit/samples.c tests/unit/samples.h tests/unit/test_addr.c \
 	tests/unit/test_base.c tests/unit/test_canary.c tests/unit/test_cli.c \
 	tests/unit/test_dialogue.c tests/unit/test_dns.c tests/unit/test_flow_table.c \
 	tests/unit/test_fragments.c tests/unit/test_migrate.c tests/unit/test_packet.c \
-	tests/unit/test_quic.c tests/unit/test_stream.c tests/unit/test_verdict.c
+	tests/unit/test_pipeline.c tests/unit/test_quic.c tests/unit/test_stream.c \
+	tests/unit/test_upkeep.c tests/unit/test_verdict.c

@@ -40,6 +40,16 @@ sample_free(struct cursor part)
 	free((void *)part.at);
 }
 
+struct frame
+sample_frame(struct cursor bytes, int64_t time)
+{
+	return (struct frame){.time = time,
+	    .data = bytes.at,
+	    .captured = (uint32_t)bytes.left,
+	    .length = (uint32_t)bytes.left,
+	    .link_type = LINK_RAW};
+}
+
 struct addr
 sample_address(const char *text)
 {

@@ -5,6 +5,7 @@
 
 #include "sensor/base/buffer.h"
 #include "sensor/names/observer.h"
+#include "sensor/wire/packet.h"
 #include "tests/unit/unit.h"
 
 #define ZEROS_8 "\0\0\0\0\0\0\0\0"
@@ -19,6 +20,8 @@ void sample_shuffle(uint64_t *state, size_t *order, size_t count);
 /* Part of `whole` in a block of exactly its size, so that a sanitizer sees an overread. */
 struct cursor sample_part(struct cursor whole, size_t from, size_t to);
 void sample_free(struct cursor part);
+/* An IP packet as a whole frame. */
+struct frame sample_frame(struct cursor bytes, int64_t time);
 struct addr sample_address(const char *text);
 
 struct notebook {

@@ -11,7 +11,7 @@
 
 enum { ANSWER_FRAME = 10, LATER = 11 };
 
-static const char *const lines[] = {"resolver " RESOLVER, "api.example:443",
+static const char *const lines[] = {"resolver 198.51.100.53", "api.example:443",
     "exception hole.example", "192.0.2.7 uid=1000", "exception 192.0.2.0/24"};
 
 static const struct {
