@@ -185,7 +185,8 @@ best_in_index(const struct table *table, const struct address_index *index, cons
 	for (size_t i = 0; addr->family != ADDR_NONE && i < index->length_count[v6]; i++) {
 		struct address_key key = {prefix_of(addr, index->lengths[v6][i]), 0};
 
-		for (int by_port = 0; by_port <= query->has_port; by_port++, key.port = query->port)
+		for (int by_port = 0; by_port < (query->has_port ? 2 : 1);
+		     by_port++, key.port = query->port)
 			best = table_better(best,
 			    best_in_chain(table, find_chain(&index->chains, &key, sizeof key),
 			        query, only_exceptions));
