@@ -39,6 +39,10 @@ EDITS = [
      f"UPDATE flows SET {TIED} WHERE id = {TENANT}", "packets", "state the name tenant.drop.test"),
     (f"DELETE FROM names WHERE flow_id = {TENANT}; UPDATE flows SET {TIED}, packets_in = 99 WHERE id = {TENANT}",
      "packets", "state the name tenant.drop.test"),
+    (f"UPDATE flows SET opener = 'remote' WHERE id = {UPLOAD}", "packets", "opener is stored as remote"),
+    (f"UPDATE flows SET traits = traits || ' upkeep' WHERE id = {UPLOAD}", "packets", "as link upkeep"),
+    (f"UPDATE flows SET place = 'firewall', packets_held = packets_out, packets_out = 0, payload_out = 0"
+     f" WHERE id = {UPLOAD}", "packets", "stopped by the firewall, but it received"),
     (f"UPDATE answers SET address = '{wire.OUTSIDE}'", "packets", "stored answer"),
     ("UPDATE flows SET traits = '' WHERE name = 'tenant.drop.test'", "packets", "traits"),
     ("UPDATE flows SET proto = NULL, remote_addr = 'x', started_at = 7", "database", "cannot be checked"),

@@ -13,6 +13,8 @@
 /* These depend on the run's other flows, and so cannot be had from one flow's packets. */
 enum { TRAITS_OF_CONTEXT = TRAIT_UPKEEP | TRAIT_EVICTED | TRAIT_NAME_LOST | TRAIT_MIDSTREAM };
 
+enum { PORT_DHCP_CLIENT = 68, PORT_DHCPV6_CLIENT = 546 };
+
 /* What is known of the flow in hand. */
 struct trial {
 	const struct stored_flow *flow;
@@ -155,6 +157,36 @@ check_whole(struct replay *replay, const struct flow_facts *seen)
 		    stored->bytes_out, stored->payload_out, seen->bytes_out, seen->payload_out);
 }
 
+/* Upkeep depends on other flows, but no flow with payload is any, except DHCP and the ICMP kinds.
+ */
+static bool
+may_be_upkeep(const struct flow_facts *seen)
+{
+	const struct endpoints *ends = &seen->ends;
+
+	return seen->payload_out == 0 || (ends->proto != PROTO_TCP && ends->proto != PROTO_UDP) ||
+	    (ends->proto == PROTO_UDP &&
+	        (ends->local_port == PORT_DHCP_CLIENT || ends->local_port == PORT_DHCPV6_CLIENT));
+}
+
+/* Each of these facts, edited alone, would turn a leak into another verdict. */
+static void
+check_circumstances(struct replay *replay, const struct flow_facts *seen)
+{
+	const struct trial *trial = &replay->trial;
+	const struct flow_facts *stored = &trial->flow->facts;
+
+	if (seen->ends.place != stored->ends.place)
+		FAULT(replay, "it is stored as stopped by the %s, but it received packets",
+		    place_words[stored->ends.place]);
+	if (trial->from_start && seen->first_frame == 1 && seen->opener != OPENER_UNKNOWN &&
+	    seen->opener != stored->opener)
+		FAULT(replay, "its opener is stored as %s, but its packets give %s",
+		    opener_words[stored->opener], opener_words[seen->opener]);
+	if ((stored->traits & TRAIT_UPKEEP) && !may_be_upkeep(seen))
+		FAULT(replay, "it is stored as link upkeep, but its packets carry payload");
+}
+
 static uint64_t
 packet_count(const struct flow_facts *facts)
 {
@@ -188,6 +220,7 @@ take_flow(void *context, const struct flow_update *update)
 		FAULT(replay, "it has more packets than it is stored with");
 	if (seen->payload_out > 0 && stored->payload_out == 0)
 		FAULT(replay, "its packets carry payload, but it is stored with none");
+	check_circumstances(replay, seen);
 	trial->whole = trial->whole && packet_count(seen) == trial->packets;
 	check_names(replay, seen);
 	if (trial->whole && !trial->maybe_open)
