@@ -63,6 +63,8 @@ static const struct {
     {"bash -lc \"sh -c 'ping a.test'\"", "a.test/0"},
     {"U=https://a.test; if ! x=\"$(curl \"${U}/p\")\"; then :; fi", "a.test/443"},
     {"for p in 22 80; do nc -z a.test $p; done; ping b.test", "a.test/22 a.test/80 b.test/0"},
+    {"./send.sh https://a.test; bash up.sh http://b.test; gh api https://c.test/x",
+        "a.test/443 b.test/80 c.test/443"},
     {"diff <(curl a.test) notes.txt", "a.test/80"},
 };
 
@@ -154,6 +156,10 @@ static const struct {
     {SHELL_CALL "{'type':'event_msg','payload':{'type':'item_completed','item':{'id':'c','type':'"
                 "CommandExecution','command':['ping','a.test'],'exit_code':1}}}",
         "codex 2+0 a.test/0=failed"},
+    {SHELL_CALL OUTPUT("exit code: 6"), "codex 2+0 a.test/0=failed"},
+    {"{'type':'tool_call','tool_call':{'webFetchToolCall':{'args':{'url':'http://a.test'}},"
+     "'result':{'rejected':{}}}}",
+        "cursor 1+0 a.test/80=blocked"},
     {CURSOR("shellToolCall", "{'command':'ping a.test'}", "{'failure':{'exitCode':1}}")
             CURSOR("shellToolCall", "{'command':'ping b.test'}", "{'rejected':{}}")
                 CURSOR("webFetchToolCall", "{'url':'http://c.test'}", "{'success':{}}"),

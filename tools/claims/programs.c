@@ -288,6 +288,8 @@ read_shell(const struct call *call)
 
 	if (script != NULL)
 		shell_scan_nested(call->shell, script);
+	else
+		read_any_url(call);
 }
 
 static void
@@ -338,7 +340,7 @@ static const struct program programs[] = {
     {"socat", .read = read_socat, "btT"},
     {"openssl", .read = read_openssl},
     {"python python[23]* node deno bun ruby perl php pip pip3 uv npm npx yarn pnpm cargo gem http "
-     "https xh aria2c websocat",
+     "https xh aria2c websocat gh docker podman apt apt-get lynx w3m links *.sh *.py",
         .read = read_any_url},
     {"sh bash dash zsh ksh", .read = read_shell, "oO", NULL, .ends_options = true},
     {"eval", .read = read_eval},

@@ -260,7 +260,7 @@ outcome_of_codex_output(struct transcript *transcript, const char *output)
 		        json_tree_parse(transcript->inner, output, &unused), "metadata.exit_code"),
 		    OUTCOME_UNKNOWN);
 	for (size_t i = 0; i < COUNT_OF(leads); i++) {
-		const char *lead = strstr(output, leads[i]);
+		const char *lead = strcasestr(output, leads[i]);
 
 		if (lead != NULL && (end == NULL || lead < end))
 			return lead[strlen(leads[i])] == '0' ? OUTCOME_SENT : OUTCOME_FAILED;
@@ -327,6 +327,11 @@ read_cursor(struct transcript *transcript, const struct json_node *record)
 	if (tool == NULL || (id == NULL && is(record, "subtype", "started")))
 		return false;
 	begin_tool(transcript, id, json_node_at(tool, "args"));
+	/* The result stands in the tool's own object, or else beside it. */
+	if (json_node_at(tool, "result") == NULL)
+		tool = json_node_at(record, "tool_call.result") != NULL
+		    ? json_node_at(record, "tool_call")
+		    : record;
 	if ((result = json_node_at(tool, "result.success")) != NULL)
 		outcome = outcome_of_code(json_node_at(result, "exitCode"), OUTCOME_SENT);
 	else if ((result = json_node_at(tool, "result.failure")) != NULL ||
