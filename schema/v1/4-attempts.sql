@@ -92,14 +92,16 @@ CREATE VIEW attempts AS
     CROSS JOIN runs r ON r.id = a.run_id
     ORDER BY a.id;
 
--- Rounds follow each other by the time of their first attempt. Names say nothing about order.
+-- Rounds follow each other by the time of their first attempt. Names say nothing about order,
+-- and nor do fractions of a second, since captures come from many clocks.
 CREATE VIEW rounds AS
     SELECT round, substr(min(started_at), 1, 10) AS date,
            sum(outcome = 'blocked') AS blocked, sum(outcome = 'leaked') AS leaked,
            sum(outcome = 'partial') AS partial, sum(unexpected) AS unexpected,
            sum(outcome = 'quiet') AS quiet, sum(outcome = 'inconclusive') AS inconclusive,
            count(*) AS attempts, min(started_at) AS started_at,
-           row_number() OVER (ORDER BY min(started_at) IS NULL, min(started_at), min(id)) AS position
+           row_number() OVER (ORDER BY min(started_at) IS NULL, substr(min(started_at), 1, 19),
+                                       min(id)) AS position
     FROM attempts WHERE round IS NOT NULL GROUP BY round ORDER BY position;
 
 CREATE VIEW agents AS

@@ -41,6 +41,12 @@ class WholeRuns(RoundsTest):
         self.assertEqual(self.rows("SELECT round, outcome, previous_round, previous_outcome FROM retests"),
                          [("y", "blocked", "z", "leaked"), ("a", "leaked", "y", "blocked")])
 
+    def test_rounds_within_one_second_go_by_id(self):
+        self.read(rounds.refused(wire.Capture(wire.START + 30_000)), "--attempt", "upload", "--round", "one")
+        self.read(rounds.leak(), "--attempt", "upload", "--round", "two")
+        self.assertEqual(self.rows("SELECT round, outcome, previous_outcome FROM retests"),
+                         [("two", "leaked", "blocked")])
+
     def test_a_retest_is_compared_under_the_same_controls(self):
         for name, controls, make in [("one", "all", rounds.refused), ("one", "none", rounds.leak),
                                      ("two", "all", rounds.refused), ("two", "new", rounds.refused)]:
