@@ -6,7 +6,7 @@
 #include "sensor/base/memory.h"
 #include "sensor/tap/recent.h"
 
-enum { MAX_TRAILS = 1 << 15, MAX_MARKS = 1 << 14, MAX_TWINS_SEARCHED = 32 };
+enum { MAX_TRAILS = 1 << 15, MAX_MARKS = 1 << 14, MAX_TWINS_SEARCHED = 32, PERFECT_FIT = 6 };
 /* For how long a sample vouches for its flow, with room for the kernel's coarse clock. */
 #define SAMPLE_REACH (SAMPLE_INTERVAL + 50 * MILLISECOND)
 
@@ -22,7 +22,7 @@ struct trail {
 };
 
 struct twins {
-	uint64_t newest, first_unclaimed;
+	uint64_t newest, newest_unpaired, first_unclaimed;
 };
 
 struct pairing {
@@ -124,8 +124,8 @@ link_twins(struct pairing *pairing, struct trial *trial)
 
 	if (older != NULL)
 		older->newer_twin = trial->serial;
-	trial->older_twin = twins->newest;
-	twins->newest = trial->serial;
+	trial->older_twin = twins->newest_unpaired;
+	twins->newest = twins->newest_unpaired = trial->serial;
 	if (twins->first_unclaimed == 0)
 		twins->first_unclaimed = trial->serial;
 }
@@ -166,9 +166,31 @@ static int
 kinship(const struct tuple *tried, const struct tuple *passed, const struct trail *route)
 {
 	if (tuple_equal(tried, passed) || (route->has_origin && tuple_equal(tried, &route->origin)))
-		return 6;
+		return PERFECT_FIT;
 	return 1 + 2 * (tuple_same_destination(tried, passed) || tuple_same_source(tried, passed)) +
 	    (tried->src_port == passed->src_port);
+}
+
+/* The first unpaired trial from `link` on. Paired ones leave the chain, lest they hide the rest. */
+static struct trial *
+next_unpaired(const struct pairing *pairing, uint64_t *link)
+{
+	struct trial *trial;
+
+	while ((trial = pairing_trial(pairing, *link)) != NULL && trial->paired)
+		*link = trial->older_twin;
+	return trial;
+}
+
+/* Any twin that the search did not reach could be the one that passed. */
+static void
+doubt_older_twins(struct pairing *pairing, struct trial *trial)
+{
+	for (; trial != NULL && !trial->doubted;
+	     trial = pairing_trial(pairing, trial->older_twin)) {
+		trial->doubted = true;
+		clear(pairing, trial);
+	}
 }
 
 /* The newest unpaired trial that fits best. Other flows' that fit as well are cleared. */
@@ -176,8 +198,9 @@ static struct trial *
 find_twin(struct pairing *pairing, uint64_t fingerprint, const struct tuple *passed,
     const struct trail *route)
 {
-	const struct twins *twins = map_find(&pairing->twins, &fingerprint, sizeof fingerprint);
-	struct trial *trial = twins == NULL ? NULL : pairing_trial(pairing, twins->newest);
+	struct twins *twins = map_find(&pairing->twins, &fingerprint, sizeof fingerprint);
+	struct trial *trial =
+	    twins == NULL ? NULL : next_unpaired(pairing, &twins->newest_unpaired);
 	struct trial *best[MAX_TWINS_SEARCHED];
 	size_t count = 0;
 	int best_fit = 0;
@@ -185,14 +208,16 @@ find_twin(struct pairing *pairing, uint64_t fingerprint, const struct tuple *pas
 	for (int i = 0; trial != NULL && i < MAX_TWINS_SEARCHED; i++) {
 		int fit = kinship(&trial->tuple, passed, route);
 
-		if (!trial->paired && fit >= best_fit) {
+		if (fit >= best_fit) {
 			if (fit > best_fit)
 				count = 0;
 			best_fit = fit;
 			best[count++] = trial;
 		}
-		trial = pairing_trial(pairing, trial->older_twin);
+		trial = next_unpaired(pairing, &trial->older_twin);
 	}
+	if (best_fit < PERFECT_FIT)
+		doubt_older_twins(pairing, trial);
 	for (size_t i = 1; i < count; i++)
 		if (!tuple_equal(&best[i]->tuple, &best[0]->tuple))
 			clear(pairing, best[i]);

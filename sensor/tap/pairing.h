@@ -22,6 +22,7 @@ struct trial {
 	uint64_t older_twin, newer_twin; /* serials of trials with the same fingerprint */
 	bool cleared;                    /* it passed, or may have */
 	bool paired;
+	bool doubted; /* it and all its older twins are cleared */
 	/* For guests.c. */
 	bool claimed;
 	struct held *frames;

@@ -274,6 +274,39 @@ START_TEST(a_look_alike_does_not_take_the_drop)
 }
 END_TEST
 
+/* Behind a queue, many tries come before the first of their passes. */
+START_TEST(every_one_of_a_burst_of_twins_is_paired)
+{
+	struct bench bench;
+
+	open_bench(&bench, false, true);
+	for (int i = 0; i < 100; i++)
+		play(&bench, (struct step){TRY, 0, TO_A(0)});
+	for (int i = 0; i < 100; i++)
+		ck_assert(play(&bench, (struct step){PASS, 1, TO_A(0)}));
+	advance(&bench, 2 * START);
+	ck_assert_uint_eq(strspn(buffer_text(&bench.fates), "-"), 100);
+	bench.fates.size = 0;
+	close_bench(&bench, "burst", "");
+}
+END_TEST
+
+START_TEST(dropped_twins_cannot_hide_one_that_passed)
+{
+	struct bench bench;
+
+	open_bench(&bench, false, true);
+	play(&bench, (struct step){TRY, 0, TO_A(0)});
+	for (int i = 0; i < 100; i++)
+		play(&bench, (struct step){TRY, 0, TO_B(0)});
+	play(&bench, (struct step){PASS, 1, MASKED(0)});
+	advance(&bench, 2 * START);
+	ck_assert_int_eq(*buffer_text(&bench.fates), '-');
+	bench.fates.size = 0;
+	close_bench(&bench, "hidden", "");
+}
+END_TEST
+
 START_TEST(a_pass_names_its_origin)
 {
 	char text[ADDR_TEXT_SIZE];
@@ -340,6 +373,8 @@ SUITE(pairing)
 	ADD_ROWS(guest_scripts, guest_rows);
 	tcase_add_test(tests, a_queued_packet_may_be_overtaken);
 	tcase_add_test(tests, a_look_alike_does_not_take_the_drop);
+	tcase_add_test(tests, every_one_of_a_burst_of_twins_is_paired);
+	tcase_add_test(tests, dropped_twins_cannot_hide_one_that_passed);
 	tcase_add_test(tests, a_pass_names_its_origin);
 	tcase_add_test(tests, a_pass_after_the_verdict_is_counted);
 	tcase_add_test(tests, trials_are_bounded);
