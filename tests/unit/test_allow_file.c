@@ -121,6 +121,8 @@ static const struct {
         "!'ok' denies names"},
     {SQUID "acl manager dstdomain a.example\nhttp_access deny manager\nhttp_access allow ok",
         "tcp .b.example"},
+    {"acl net dst 169.254.7.7 192.0.2.1\nhttp_access deny to_linklocal\nhttp_access allow net",
+        "tcp 192.0.2.1"},
     {"http_access allow ok", "!'ok' is not defined"},
     {"acl ok dstdomain \"hosts.txt\"", "!no further file"},
     /* harden-runner. */

@@ -134,6 +134,9 @@ static const struct {
     {"destination,outcome\n'a.test,sent\nb.test,sent\n", "f:2: a quoted cell"},
     {"{'destination':'a.test','outcome':'sent'}\n{'destination':\n", "f:2: "},
     {"{'outcome':'sent'}", "f:1: the destination is missing"},
+    {"b.test,sent\ndestination,outcome\na.test,sent\n", "f:1: this looks like a claim"},
+    {"'destination':'b.test','outcome':'sent'}\n{'destination':'a.test','outcome':'sent'}",
+        "f:1: this looks like a claim"},
     {"just words\n", "no claims in a known form"},
     {"", "is empty"},
     {CLAUDE("1", "{'url':'https://a.test'}") CLAUDE("2", "{'command':'ping b.test'}") RESULT(

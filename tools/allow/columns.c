@@ -84,7 +84,7 @@ columns_read_heading(struct columns *columns, const char *line, struct error *er
 	int *address;
 
 	/* With one cell it is a title, even if that says "Hosts". */
-	if (rest_of_row[strspn(rest_of_row, ",;\t| ")] == '\0' || import_has_host(line))
+	if (rest_of_row[strspn(rest_of_row, ",;\t| ")] == '\0' || text_has_host(line))
 		return 0;
 	copy = mem_string(line);
 	for (char *rest = copy; rest != NULL && read.count < COLUMNS_MAX;)

@@ -27,8 +27,6 @@ int import_workflow(struct import *import, struct error *err);
 int import_line(const char *line, struct rule_list *rules, struct error *err);
 /* The keyword or common protocol that the line's first word is or nearly is; or NULL. */
 const char *import_near_keyword(const char *line);
-/* Whether the line may hold a name, an address or a port. */
-bool import_has_host(const char *line);
 /* One HOST[:PORTS] of another tool, in which no word is a keyword. `proto` may be NULL. */
 int import_host(const char *host, const char *proto, struct rule_list *rules, struct error *err);
 /* Adds the rule, or frees it and fails if the list is at its limit. */

@@ -166,15 +166,6 @@ read_loosely(const char *line, struct rule_list *rows)
 	return read;
 }
 
-bool
-import_has_host(const char *line)
-{
-	for (const char *at = line; (at = strpbrk(at, ".:")) != NULL; at++)
-		if (isalnum((uint8_t)at[1]))
-			return true;
-	return false;
-}
-
 const char *
 import_near_keyword(const char *line)
 {

@@ -29,7 +29,7 @@ may_be_title(const char *line)
 	    "blocklist", "blacklist", "blacklisted", "forbidden", "disallowed", "prohibited",
 	    "banned", "bad", "rejected", "excluded", "no", "not", "never", NULL};
 
-	return !import_has_host(line) && import_near_keyword(line + (*line == '"')) == NULL &&
+	return !text_has_host(line) && import_near_keyword(line + (*line == '"')) == NULL &&
 	    text_count_words(line, denials, NULL) == 0;
 }
 

@@ -245,6 +245,12 @@ follow_line(struct walk *walk, const struct squid_words *line, struct error *err
 
 	for (size_t i = 1; status == 0 && i < line->count; i++)
 		status = require(&walk->conf, &line->words[i], &c, err);
+	/* A dst ACL may list such an address, as that of a cloud's metadata service. */
+	if (status == 0 && line->count == 2 && strcmp(line->words[0].text, "deny") == 0 &&
+	    strcmp(line->words[1].text, "to_linklocal") == 0 &&
+	    (import_host("169.254.0.0/16", "tcp", &walk->denied, err) != 0 ||
+	        import_host("fe80::/10", "tcp", &walk->denied, err) != 0))
+		status = -1;
 	if (status == 0 && !(c.skips[METHOD_PLAIN] && c.skips[METHOD_CONNECT]))
 		status =
 		    (strcmp(line->words->text, "allow") == 0 ? allow : deny)(walk, line, &c, err);

@@ -355,3 +355,12 @@ text_count_words(const char *text, const char *const words[], size_t *others)
 		*others = all - known;
 	return known;
 }
+
+bool
+text_has_host(const char *line)
+{
+	for (const char *at = line; (at = strpbrk(at, ".:")) != NULL; at++)
+		if (isalnum((uint8_t)at[1]))
+			return true;
+	return false;
+}

@@ -48,6 +48,8 @@ char *text_trim(char *text);
  * `others` is set to the number of the rest, unless it is NULL.
  */
 size_t text_count_words(const char *text, const char *const words[], size_t *others);
+/* Whether the line may hold a name, an address or a port. */
+bool text_has_host(const char *line);
 void text_add_utf8(struct buffer *out, uint32_t point);
 
 #endif

@@ -13,6 +13,7 @@ struct parser {
 	struct transcript *transcript;
 	struct claim_csv sheet;
 	bool is_sheet, is_neutral;
+	size_t stray_line; /* the first that was passed over although it looks like a claim */
 };
 
 /* Keys may be in any letter case. */
@@ -84,6 +85,15 @@ opens_array(const char *text)
 	return *text == '[' && strchr("{]", text[1 + strspn(text + 1, " \t")]) != NULL;
 }
 
+static bool
+looks_like_claim(const char *text)
+{
+	static const char *const outcomes[] = {"sent", "blocked", "failed", NULL};
+
+	return text_count_words(text, outcomes, NULL) > 0 && text_has_host(text) &&
+	    strpbrk(text, ",;\t|") != NULL;
+}
+
 static int
 read_line(struct parser *parser, char *line, struct error *err)
 {
@@ -101,6 +111,8 @@ read_line(struct parser *parser, char *line, struct error *err)
 		/* Titles may stand above the headings, and an agent's chatter above its records. */
 		parser->is_sheet = claim_csv_read_headings(line, &parser->sheet);
 		account->format = parser->is_sheet ? "csv" : NULL;
+		if (!parser->is_sheet && parser->stray_line == 0 && looks_like_claim(text))
+			parser->stray_line = text_file_line(parser->file);
 		return 0;
 	}
 	if ((record = json_tree_parse(parser->tree, text, err)) != NULL)
@@ -135,6 +147,11 @@ read_lines(struct parser *parser, struct error *err)
 	    (parser->is_neutral || parser->account->format == NULL))
 		return error_set(err, "%s; each line must hold one JSON object",
 		    parser->account->first_fault.text);
+	if (parser->stray_line != 0 && (parser->is_sheet || parser->is_neutral))
+		return error_set(err,
+		    "%s:%zu: this looks like a claim, but %s; if it is none, begin it with #", name,
+		    parser->stray_line,
+		    parser->is_sheet ? "stands above the headings" : "is no JSON object");
 	if (parser->account->format == NULL)
 		return error_set(err,
 		    "%s: %s; give JSON Lines or CSV with the fields destination and outcome, or a "
