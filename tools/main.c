@@ -125,18 +125,25 @@ asks_for_help(const char *word)
 	    (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0);
 }
 
-/* Moves a --db that was typed before the command's word at `words` to just behind it. */
+/* Moves a --db or --json that was typed before the command's word to just behind it. */
 static void
-move_db_option(char **words)
+move_shared_options(char **words)
 {
-	size_t size = *words == NULL      ? 0
-	    : strcmp(*words, "--db") == 0 ? 2
-	                                  : !strncmp(*words, "--db=", 5);
+	size_t count = 0;
 	char *name;
 
-	if (size == 0 || words[size - 1] == NULL || (name = words[size]) == NULL)
+	while (words[count] != NULL) {
+		if (strcmp(words[count], "--db") == 0 && words[count + 1] != NULL)
+			count += 2;
+		else if (strcmp(words[count], "--json") == 0 ||
+		    strncmp(words[count], "--db=", 5) == 0)
+			count++;
+		else
+			break;
+	}
+	if ((name = words[count]) == NULL)
 		return;
-	memmove(words + 1, words, size * sizeof *words);
+	memmove(words + 1, words, count * sizeof *words);
 	words[0] = name;
 }
 
@@ -148,13 +155,13 @@ dispatch(char **words)
 	char typed[64];
 
 	words += help;
-	move_db_option(words);
+	move_shared_options(words);
 	if (words[0] != NULL && strcmp(words[0], "--version") == 0) {
 		puts(PACKAGE_STRING);
 		return STATUS_CLEAN;
 	}
 	group = words[0] != NULL && is_group(words[0]) ? *words++ : NULL;
-	move_db_option(words);
+	move_shared_options(words);
 	if (words[0] == NULL || asks_for_help(words[0])) {
 		help = help || words[0] != NULL;
 		print_overview(help ? stdout : stderr, group);
@@ -176,8 +183,10 @@ main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	status = dispatch(argc > 0 ? argv + 1 : argv);
 	term_status_clear();
+	errno = 0;
 	if (fflush(stdout) != 0 || ferror(stdout)) {
-		term_note("writing to standard output: %s", strerror(errno));
+		term_note("writing to standard output: %s",
+		    errno != 0 ? strerror(errno) : "some output was lost");
 		return STATUS_ERROR;
 	}
 	return status;

@@ -48,6 +48,7 @@ class CommandLine(SensorTest):
         self.sensor("allow", "--db=a.db", "add", "b.example")
         self.sensor("allow", "add", "c.example", "--db", "a.db")
         self.assertEqual(self.value("SELECT count(*) FROM allowed_paths", db=self.dir / "a.db"), 3)
+        self.assertIn('"c.example"', self.sensor("--json", "--db", "a.db", "allow", "list").stdout)
 
     def test_output_that_cannot_be_written_is_an_error(self):
         with open(self.write("read-only", ""), "rb") as closed_for_writing:
