@@ -59,11 +59,16 @@ on_changed(void *context)
 	tell_prefixes(monitor);
 }
 
-/* One that is down or deleted can send nothing. One that was moved away can, unseen. */
+/*
+ * One that is down or deleted can send nothing. One that was moved away can, unseen, unless it is a
+ * veth whose other end stays here.
+ */
 static void
 on_gone(void *context, struct device *device, bool moved)
 {
-	if (moved && device_is_watched(device))
+	bool leads_back = device->state.kind == KIND_VETH && !device->state.reaches_out;
+
+	if (moved && !leads_back && device_is_watched(device))
 		report_gap(context, "interface-moved", 1, device->state.name,
 		    "was moved to another network namespace, where it cannot be watched");
 }

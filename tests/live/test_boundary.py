@@ -143,3 +143,10 @@ class Boundary(TrafficTest):
     def test_an_interface_moved_out_of_sight_is_a_gap(self):
         self.observe(f"ip link set eth0 netns {self.add_node().pid}", status=3)
         self.assertEqual(self.gaps(), {"interface-moved": 1})
+
+    def test_handing_one_end_of_a_veth_to_a_guest_is_no_gap(self):
+        guest, other = self.add_node(), self.add_node()
+        self.observe(f"ip link add near up type veth peer name away; ip link set away up; "
+                     f"ip link set away netns {guest.pid}", status=0)
+        self.observe(f"ip link set near netns {other.pid}", status=3)
+        self.assertEqual(self.gaps(), {"interface-moved": 1})
