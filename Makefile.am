@@ -2,12 +2,13 @@
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) $(CORE_CFLAGS) $(LINUX_CFLAGS) \
 	$(NETFILTER_CFLAGS) $(BPF_CFLAGS) $(CHECK_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread $(STRICT_CFLAGS) $(GUARD_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(STRICT_CFLAGS) $(GUARD_CFLAGS) $(LTO_CFLAGS)
 AM_LDFLAGS = $(GUARD_LDFLAGS)
 
 # In link order, which is also the one direction that dependencies may point.
 noinst_LIBRARIES = libtools.a libschema.a libclassify.a libsensor.a
-LDADD = $(noinst_LIBRARIES) $(CORE_LIBS) $(LINUX_LIBS) $(NETFILTER_LIBS) $(BPF_LIBS)
+system_libraries = $(CORE_LIBS) $(LINUX_LIBS) $(NETFILTER_LIBS) $(BPF_LIBS)
+LDADD = $(noinst_LIBRARIES) $(system_libraries)
 
 bin_PROGRAMS = egress-sensor
 egress_sensor_SOURCES = tools/main.c

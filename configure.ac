@@ -71,6 +71,20 @@ ADD_FLAG_IF_ACCEPTED([GUARD_CFLAGS], [-fcf-protection])
 ADD_FLAG_IF_ACCEPTED([GUARD_CFLAGS], [-fPIE])
 ADD_FLAG_IF_ACCEPTED([GUARD_LDFLAGS], [-fPIE -pie])
 ADD_FLAG_IF_ACCEPTED([GUARD_LDFLAGS], [[-Wl,-z,relro,-z,now]])
+
+# A packet passes through many small modules, and inlining across them saves a fifth of a read.
+# The checking builds leave it out, so that their messages point into one file.
+AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [leave out link-time optimisation])], [],
+  [AS_IF([test "$enable_werror" = yes || test "$enable_sanitizers" = yes], [enable_lto=no])])
+AS_IF([test "$enable_lto" != no], [
+  AC_MSG_CHECKING([whether link-time optimisation works through an archive])
+  echo 'int main(void) { return 0; }' >conftest.c
+  AS_IF([{ $CC $CFLAGS -Werror -flto=auto -c conftest.c && $AR cr conftest.a conftest.$OBJEXT &&
+      $RANLIB conftest.a && $CC $CFLAGS $LDFLAGS -flto=auto -o conftest conftest.a
+    } >&AS_MESSAGE_LOG_FD 2>&1],
+    [LTO_CFLAGS=-flto=auto; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  rm -f conftest conftest.a conftest.c conftest.$OBJEXT])
+AC_SUBST([LTO_CFLAGS])
 AC_SUBST([STRICT_CFLAGS])
 AC_SUBST([GUARD_CFLAGS])
 AC_SUBST([GUARD_LDFLAGS])

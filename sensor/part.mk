@@ -7,6 +7,7 @@ libsensor_a_SOURCES += \
 	sensor/base/hash.c sensor/base/hash.h \
 	sensor/base/map.c sensor/base/map.h \
 	sensor/base/memory.c sensor/base/memory.h \
+	sensor/base/thread.h \
 	sensor/base/timestamp.c sensor/base/timestamp.h \
 	sensor/facts.c sensor/facts.h \
 	sensor/flow/canary.c sensor/flow/canary.h \

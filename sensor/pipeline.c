@@ -82,7 +82,7 @@ begin_visit(struct visit *visit, struct pipeline *pipeline, struct flow *flow)
 {
 	*visit = (struct visit){pipeline, flow,
 	    {&flow->facts, pipeline->totals.frames, visit, on_answer, on_spelling, 0, false, false,
-	        false},
+	        false, false},
 	    {flow->hits != NULL ? pipeline->options.canaries : NULL, flow->hits, &flow->facts},
 	    false};
 }
@@ -199,7 +199,7 @@ check_upkeep(const struct pipeline *pipeline, struct flow_facts *facts, const st
 	/* What a stopped reset answers is in another flow. */
 	bool prompted = facts->packets_in > facts->packets_out || facts->ends.place != PLACE_WIRE;
 	bool own_source =
-	    packet->proto != PROTO_TCP && run_facts_is_own(&pipeline->run, &packet->src);
+	    upkeep_needs_subnet(packet) && run_facts_is_own(&pipeline->run, &packet->src);
 	enum upkeep_answer answer = upkeep_check(pipeline->upkeep, packet, prompted, own_source);
 
 	if (answer == UPKEEP_NO)
@@ -322,7 +322,7 @@ deliver(void *context, const struct delivery *delivery)
 	uint32_t traits = facts->traits;
 	bool opening =
 	    facts->packets_out + facts->packets_in + facts->packets_held < OPENING_PACKETS;
-	bool first_sent = sender == SIDE_CLIENT && !flow->sent;
+	bool first_sent = sender == SIDE_CLIENT && !flow->sent, telling;
 	struct visit visit;
 	uint64_t sent;
 
@@ -342,12 +342,14 @@ deliver(void *context, const struct delivery *delivery)
 		reassess(pipeline, flow, names);
 	if (visit.new_answer || facts->hit_count != hits)
 		evidence_renew_cap(&flow->evidence);
-	if (flow->finding || opening || visit.obs.inspected)
+	telling = flow->finding || opening || visit.obs.inspected;
+	if (telling)
 		keep_evidence(&visit, delivery, sender);
 	flow_shed(flow);
 	if (pipeline->options.live)
 		publisher_note_change(&pipeline->publisher, flow, pipeline->now);
-	flow_table_touch(pipeline->table, flow, pipeline->now);
+	flow_table_touch(pipeline->table, flow,
+	    telling || visit.obs.held || visit.obs.name_bytes > 0, pipeline->now);
 	make_room(pipeline);
 }
 

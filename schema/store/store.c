@@ -135,8 +135,9 @@ prepare_format(struct store *st, enum store_mode mode, struct error *err)
 	if (version == 0 && mode == STORE_FOREIGN)
 		return error_set(err, "%s: the database is empty", st->path);
 	if (st->file.writable &&
-	    sql_script(
-	        st, err, "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 67108864") != 0)
+	    sql_script(st, err,
+	        "PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit "
+	        "= 67108864") != 0)
 		return -1;
 	/* A command that only reads leaves the journal mode alone: the file may be in a bundle. */
 	if (st->file.writable && (mode != STORE_READ || dbfile_has_wal(&st->file)) &&

@@ -1,15 +1,14 @@
 #include "schema/store/writer.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "schema/store/sql.h"
 #include "sensor/base/buffer.h"
 #include "sensor/base/memory.h"
+#include "sensor/base/thread.h"
 
-#define BATCH_SIZE (256 * KIB)
+#define BATCH_SIZE (512 * KIB)
 
 /* Each item of a batch is a tag, a word, and for text and blobs that many bytes. */
 enum tag { TAG_ROW, TAG_NULL, TAG_INT, TAG_TEXT, TAG_BLOB };
@@ -170,20 +169,6 @@ free_writer(struct writer *writer)
 	free(writer);
 }
 
-/* Signals are for the thread that captures. */
-static int
-start_thread(struct writer *writer)
-{
-	sigset_t all, before;
-	int cause;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(&writer->thread, NULL, writer_main, writer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return cause;
-}
-
 struct writer *
 writer_start(struct store *st, const char *const statements[], size_t count, size_t queue_max,
     struct error *err)
@@ -201,7 +186,7 @@ writer_start(struct store *st, const char *const statements[], size_t count, siz
 		if (sqlite3_prepare_v2(
 		        store_db(st), statements[i], -1, &writer->statements[i], NULL) != SQLITE_OK)
 			status = store_fail(st, "preparing to store the run", err);
-	if (status == 0 && (cause = start_thread(writer)) != 0)
+	if (status == 0 && (cause = thread_start(&writer->thread, writer_main, writer)) != 0)
 		status = error_set(err, "starting the writer thread: %s", strerror(cause));
 	if (status == 0)
 		return writer;

@@ -92,15 +92,17 @@ prefix_of(const struct addr *addr, unsigned bits)
 bool
 prefix_contains(const struct prefix *prefix, const struct addr *addr)
 {
-	size_t whole = prefix->bits / 8U;
-	unsigned rest = prefix->bits % 8U;
+	struct cursor ours = cur_make(prefix->addr.bytes, sizeof addr->bytes);
+	struct cursor theirs = cur_make(addr->bytes, sizeof addr->bytes);
+	uint32_t a, b;
 
 	if (prefix->addr.family != addr->family)
 		return false;
-	for (size_t i = 0; i < whole; i++)
-		if (prefix->addr.bytes[i] != addr->bytes[i])
+	for (int bits = prefix->bits; bits > 0 && cur_u32(&ours, &a) && cur_u32(&theirs, &b);
+	     bits -= 32)
+		if ((a ^ b) >> GREATER(32 - bits, 0) != 0)
 			return false;
-	return rest == 0 || (prefix->addr.bytes[whole] ^ addr->bytes[whole]) >> (8 - rest) == 0;
+	return true;
 }
 
 int

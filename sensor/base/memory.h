@@ -20,4 +20,14 @@ void *mem_copy(const void *bytes, size_t size) NEVER_NULL;
 char *mem_string(const char *text);
 char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 
+/* Asks for all of a block at once, so that its cache misses overlap. */
+static inline void
+mem_prefetch(const void *block, size_t size)
+{
+	enum { CACHE_LINE = 64 };
+
+	for (size_t at = 0; at < size; at += CACHE_LINE)
+		__builtin_prefetch((const char *)block + at);
+}
+
 #endif

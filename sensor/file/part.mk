@@ -11,6 +11,7 @@ libsensor_a_SOURCES += \
 	sensor/file/placement.c sensor/file/placement.h \
 	sensor/file/placer.c sensor/file/placer.h \
 	sensor/file/printable.h \
+	sensor/file/read_ahead.c sensor/file/read_ahead.h \
 	sensor/file/source.c sensor/file/source.h \
 	sensor/file/stations.c sensor/file/stations.h
 

@@ -6,9 +6,11 @@
 #include <zlib.h>
 
 #include "sensor/base/memory.h"
+#include "sensor/file/read_ahead.h"
 
 /* Large enough to make system calls rare, and small enough to stay in the processor's cache. */
-#define BUFFER_SIZE (256 * KIB)
+#define BUFFER_SIZE (64 * KIB)
+#define READ_AHEAD_AFTER MIB
 
 enum { WINDOW_BITS_FOR_GZIP = 16 + MAX_WBITS };
 
@@ -107,8 +109,43 @@ source_close(struct source *source)
 {
 	if (source->gunzip != NULL)
 		inflateEnd(&source->gunzip->stream);
+	read_ahead_stop(source->ahead);
 	free(source->gunzip);
 	free(source->buffer);
+}
+
+/* Up to `size` bytes that were read ahead. They last until the next call. */
+static struct cursor
+take_ahead(struct source *source, size_t size)
+{
+	struct cursor part;
+
+	if (source->chunk.left == 0)
+		source->chunk = read_ahead_next(source->ahead, &source->error_number);
+	if (source->chunk.left == 0)
+		source->state = source->error_number == 0 ? SOURCE_ENDED : SOURCE_FAILED;
+	part = cur_take_up_to(&source->chunk, size);
+	source->stored_read += part.left;
+	source->produced += part.left;
+	return part;
+}
+
+/* Only a record that lies across two chunks is copied, behind the `held` bytes in the buffer. */
+static bool
+fill_from_ahead(struct source *source, size_t held, size_t size)
+{
+	if (held == 0 && source->chunk.left >= size) {
+		source->ready = take_ahead(source, source->chunk.left);
+		return true;
+	}
+	while (held < size && source->state == SOURCE_OPEN) {
+		struct cursor part = take_ahead(source, size - held);
+
+		memcpy(source->buffer + held, part.at, part.left);
+		held += part.left;
+	}
+	source->ready = cur_make(source->buffer, held);
+	return held >= size;
 }
 
 bool
@@ -116,12 +153,23 @@ source_fill(struct source *source, size_t size)
 {
 	size_t held = source->ready.left;
 
-	if (held > 0)
+	if (GREATER(size, held) > source->capacity) {
+		uint8_t *old = source->buffer;
+
+		source->capacity = GREATER(size, held);
+		source->buffer = mem_alloc(source->capacity);
+		if (held > 0)
+			memcpy(source->buffer, source->ready.at, held);
+		free(old);
+	} else if (held > 0) {
 		memmove(source->buffer, source->ready.at, held);
-	if (size > source->capacity) {
-		source->capacity = size;
-		source->buffer = mem_resize(source->buffer, size, 1);
 	}
+	if (source->ahead == NULL && source->gunzip == NULL && source->origin.fd >= 0 &&
+	    source->stored_read >= READ_AHEAD_AFTER)
+		source->ahead = read_ahead_start(
+		    source->origin.fd, source->origin.offset + source->stored_read);
+	if (source->ahead != NULL)
+		return fill_from_ahead(source, held, size);
 	while (held < size && source->state == SOURCE_OPEN) {
 		uint8_t *out = source->buffer + held;
 		size_t room = source->capacity - held;

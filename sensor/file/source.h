@@ -6,6 +6,7 @@
 #define SENSOR_FILE_SOURCE_H
 
 #include "sensor/base/cursor.h"
+#include "sensor/base/memory.h"
 
 /* Past the allowance, gzip may give at most this many bytes for each that it was given. */
 #define GZIP_ALLOWANCE (UINT64_C(1) << 30)
@@ -17,6 +18,8 @@ struct source_origin {
 	uint64_t offset;
 	struct cursor memory;
 };
+
+enum { SOURCE_PREFETCH = 192 };
 
 enum source_state {
 	SOURCE_OPEN,
@@ -35,7 +38,9 @@ struct source {
 	struct source_origin origin;
 	uint8_t *buffer;
 	size_t capacity;
-	struct gunzip *gunzip; /* NULL unless the bytes are gzip */
+	struct read_ahead *ahead; /* NULL until a plain file has proved to be large */
+	struct cursor chunk;      /* what `ahead` gave, and is not in `ready` yet */
+	struct gunzip *gunzip;    /* NULL unless the bytes are gzip */
 };
 
 bool source_is_gzip(struct cursor start);
@@ -62,7 +67,11 @@ source_peek(struct source *source, size_t size, struct cursor *out)
 static inline MUST_CHECK bool
 source_take(struct source *source, size_t size, struct cursor *out)
 {
-	return source_peek(source, size, out) && cur_skip(&source->ready, size);
+	if (!source_peek(source, size, out) || !cur_skip(&source->ready, size))
+		return false;
+	/* The next record's headers, which another processor may have read. */
+	mem_prefetch(source->ready.at, LESSER(source->ready.left, SOURCE_PREFETCH));
+	return true;
 }
 
 /* How many bytes were consumed, counted after gzip. */

@@ -17,6 +17,12 @@ is_udp(const struct flow *flow)
 	return flow->facts.ends.proto == PROTO_UDP;
 }
 
+static bool
+is_answered_lookup(const struct flow *flow)
+{
+	return is_udp(flow) && flow->facts.traits == TRAIT_DNS && flow->udp.dns.pending_count == 0;
+}
+
 void
 flow_endpoints(
     const struct packet *packet, enum side sender, enum place place, struct endpoints *out)
@@ -105,7 +111,7 @@ flow_stage(const struct flow *flow)
 	const struct tcp_side *sides = flow->tcp.sides;
 
 	if (!is_tcp(flow))
-		return STAGE_BRIEF;
+		return is_answered_lookup(flow) ? STAGE_CLOSED : STAGE_BRIEF;
 	if (tcp_is_closed(&flow->tcp))
 		return STAGE_CLOSED;
 	return (sides[SIDE_CLIENT].syn && sides[SIDE_SERVER].syn) || flow->tcp.payload != NULL
@@ -125,9 +131,7 @@ flow_has_open_state(const struct flow *flow)
 void
 flow_shed(struct flow *flow)
 {
-	bool at_rest = is_tcp(flow)
-	    ? tcp_shed(&flow->tcp)
-	    : is_udp(flow) && flow->facts.traits == TRAIT_DNS && !flow_has_open_state(flow);
+	bool at_rest = is_tcp(flow) ? tcp_shed(&flow->tcp) : is_answered_lookup(flow);
 
 	if (at_rest && !flow->finding && !flow->ties) {
 		evidence_drop(&flow->evidence);

@@ -6,7 +6,7 @@
 #include "sensor/base/memory.h"
 #include "sensor/base/timestamp.h"
 
-enum { FIRST_SLOT_COUNT = 1024, CACHE_LINE = 64 };
+enum { FIRST_SLOT_COUNT = 1024 };
 
 /* Longer than the pause between two SYNs, and than TCP's default keep-alive of two hours. */
 static const int64_t timeouts[STAGE_COUNT] = {[STAGE_CLOSED] = 30 * SECOND,
@@ -55,9 +55,12 @@ flow_table_find(const struct flow_table *table, const struct endpoints *ends)
 	for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
 		const struct slot *slot = &table->slots[at];
 
-		if (slot->flow == NULL ||
-		    (slot->hash == hash &&
-		        memcmp(&slot->flow->facts.ends, ends, sizeof *ends) == 0))
+		if (slot->flow == NULL)
+			return NULL;
+		if (slot->hash != hash)
+			continue;
+		mem_prefetch(slot->flow, sizeof *slot->flow);
+		if (memcmp(&slot->flow->facts.ends, ends, sizeof *ends) == 0)
 			return slot->flow;
 	}
 }
@@ -134,10 +137,11 @@ flow_table_insert(struct flow_table *table, struct flow *flow, int64_t now)
 }
 
 void
-flow_table_touch(struct flow_table *table, struct flow *flow, int64_t now)
+flow_table_touch(struct flow_table *table, struct flow *flow, bool resized, int64_t now)
 {
 	enum stage stage = flow_stage(flow);
-	uint32_t footprint = (uint32_t)flow_footprint(flow);
+	uint32_t footprint =
+	    resized || stage != flow->stage ? (uint32_t)flow_footprint(flow) : flow->footprint;
 
 	table->lists[flow->stage].footprint += (size_t)footprint - flow->footprint;
 	flow->footprint = footprint;
@@ -161,9 +165,8 @@ flow_table_remove(struct flow_table *table, struct flow *flow)
 	/* Flows mostly go in the order of their list, and have long left the cache by then. */
 	if (flow->newer != NULL) {
 		__builtin_prefetch(&table->slots[flow->newer->hash & table->mask]);
-		for (size_t line = 0; flow->newer->newer != NULL && line < sizeof *flow;
-		     line += CACHE_LINE)
-			__builtin_prefetch((const char *)flow->newer->newer + line);
+		if (flow->newer->newer != NULL)
+			mem_prefetch(flow->newer->newer, sizeof *flow);
 	}
 }
 

@@ -10,8 +10,9 @@
 struct flow_table *flow_table_new(void);
 struct flow *flow_table_find(const struct flow_table *table, const struct endpoints *ends);
 void flow_table_insert(struct flow_table *table, struct flow *flow, int64_t now);
-/* After a packet: takes note of the flow's stage and size, and that it is not idle. */
-void flow_table_touch(struct flow_table *table, struct flow *flow, int64_t now);
+/* After a packet: takes note of the flow's stage, that it is not idle, and its size if `resized`.
+ */
+void flow_table_touch(struct flow_table *table, struct flow *flow, bool resized, int64_t now);
 /* The caller owns the flow again. */
 void flow_table_remove(struct flow_table *table, struct flow *flow);
 /* A flow that has been idle past its stage's timeout at `now`, or NULL. */

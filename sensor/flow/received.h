@@ -5,7 +5,7 @@
 #include "sensor/wire/packet.h"
 
 /* How many are remembered. A reply to an older one is not housekeeping. */
-enum { RECEIVED_PACKETS_MAX = 2048, RECEIVED_BULK_MAX = 256, RECEIVED_ECHOES_MAX = 4096 };
+enum { RECEIVED_PACKETS_MAX = 2048, RECEIVED_BULK_MAX = 64, RECEIVED_ECHOES_MAX = 4096 };
 
 struct received *received_new(void);
 /* `bulk` packets, those of running transfers, are kept apart so that they push out no others. */

@@ -193,6 +193,7 @@ read_payload(struct tcp *tcp, const struct packet *packet, enum side side, struc
 		hits_scan(search, packet->payload);
 	if (side == SIDE_CLIENT && !tcp->sides[side].syn && offset >= stream->next)
 		dialogue_retry(payload->talk);
+	obs->held = offset != stream->next || stream->waiting != NULL || stream->next == 0;
 	stream_add(stream, offset, packet->payload, packet->missing, &reader);
 	if (stream->waiting != NULL && dialogue_unwanted(payload->talk, side) != UINT64_MAX)
 		obs->inspected = true;
@@ -212,6 +213,8 @@ tcp_segment(struct tcp *tcp, const struct packet *packet, enum side side, struct
 {
 	struct tcp_side *from = &tcp->sides[side];
 
+	if (tcp->payload != NULL)
+		mem_prefetch(tcp->payload, sizeof *tcp->payload);
 	note_flags(tcp, packet, side, obs->facts);
 	if (side == SIDE_SERVER && (packet->tcp_flags & TCP_ACK))
 		note_acknowledgement(tcp, packet, obs);

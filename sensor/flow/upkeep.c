@@ -81,6 +81,12 @@ is_dhcp(const struct packet *packet)
 	    packet->dst_port == (v4 ? DHCP_SERVER : DHCPV6_SERVER);
 }
 
+bool
+upkeep_needs_subnet(const struct packet *packet)
+{
+	return packet->proto == PROTO_ICMP || (packet->proto == PROTO_UDP && is_dhcp(packet));
+}
+
 /* No router forwards a packet from a link-local address, or a group report with hop limit 1. */
 static bool
 is_for_the_link(const struct upkeep *upkeep, const struct packet *packet, bool own_source)

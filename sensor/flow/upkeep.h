@@ -13,6 +13,8 @@ struct upkeep *upkeep_new(void);
 /* Both return false if a table was full. */
 bool upkeep_add_link_prefix(struct upkeep *upkeep, const struct prefix *prefix);
 bool upkeep_note_inbound(struct upkeep *upkeep, const struct packet *packet, bool bulk);
+/* Whether the answer for this packet may depend on `own_source` below. */
+bool upkeep_needs_subnet(const struct packet *packet);
 /*
  * `prompted` says that the packet's flow has received more than it has answered with resets.
  * `own_source` says that its source is known to be the host's, so that it shows the host's subnet.

@@ -19,6 +19,7 @@ struct observer {
 	/* What this packet did. */
 	size_t name_bytes; /* the memory that its new names take */
 	bool inspected;    /* a parser read some of its payload, or may yet */
+	bool held;         /* it may have been put aside, or have let go of what was */
 	bool refused;      /* it held a proxy's refusal */
 	bool forgot;       /* an unanswered query or request was pushed out of its queue */
 };

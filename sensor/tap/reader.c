@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -13,6 +12,7 @@
 #include "sensor/base/buffer.h"
 #include "sensor/base/hash.h"
 #include "sensor/base/memory.h"
+#include "sensor/base/thread.h"
 #include "sensor/tap/procfs.h"
 #include "sensor/tap/table.h"
 
@@ -164,15 +164,10 @@ reader_open(bool queue, bool guests, struct error *err)
 int
 reader_start(struct reader *reader, struct error *err)
 {
-	sigset_t all, before;
-
 	if (reader->table == NULL && install(reader, err) < 0)
 		return -1;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&reader->thread, NULL, read_until_stopped, reader);
+	errno = thread_start(&reader->thread, read_until_stopped, reader);
 	reader->started = errno == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return reader->started ? 0 : explain(err, "starting the tap's thread");
 }
 

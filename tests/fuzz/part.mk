@@ -11,7 +11,7 @@ FUZZ_CC = clang -std=c11 -g -O1 -pthread -fno-sanitize-recover=all
 FUZZ_SECONDS = 300
 FUZZ_TARGETS = $(notdir $(wildcard $(srcdir)/tests/fuzz/inputs/*))
 fuzz_objects = $(addprefix fuzz-build/,$(libsensor_a_OBJECTS) $(libclassify_a_OBJECTS) \
-	$(filter schema/%,$(libschema_a_OBJECTS)) $(filter tools/allow/% tools/claims/% tools/cli/%,$(libtools_a_OBJECTS)))
+	$(libschema_a_OBJECTS) $(libtools_a_OBJECTS))
 fuzz_headers = $(filter %.h,$(libsensor_a_SOURCES) $(libclassify_a_SOURCES) \
 	$(libschema_a_SOURCES) $(libtools_a_SOURCES))
 
@@ -20,8 +20,8 @@ fuzz-build/%.o: %.c $(fuzz_headers) config.h
 		$(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -c -o $@ $<
 
 fuzz-build/fuzzer: $(patsubst %.c,fuzz-build/%.o,tests/fuzz/fuzzer.c $(fuzz_sources)) \
-		$(fuzz_objects) $(noinst_LIBRARIES)
-	$(AM_V_CCLD)$(FUZZ_CC) -fsanitize=fuzzer,address,undefined -o $@ $(filter %.o,$^) $(LDADD)
+		$(fuzz_objects)
+	$(AM_V_CCLD)$(FUZZ_CC) -fsanitize=fuzzer,address,undefined -o $@ $^ $(system_libraries)
 
 run_fuzzer = $(MKDIR_P) fuzz-build/$(1)-$* && FUZZ_TARGET=$* fuzz-build/fuzzer $(2) -timeout=25 \
 	-close_fd_mask=2 -artifact_prefix=fuzz-build/$*- fuzz-build/$(1)-$* \

@@ -91,6 +91,18 @@ class Formats(ReadTest):
 
 
 class StandardInput(ReadTest):
+    def test_a_file_that_is_read_ahead(self):
+        capture, sizes = wire.Capture(), [(number * 7919) % 60_000 for number in range(300)]
+        for size in sizes:
+            capture.exchange(wire.OUTSIDE, 9000, bytes(size), local_port=4000)
+        for name, data in ("big.pcap", capture.pcap()), ("big.pcapng", capture.pcapng()):
+            for cut, count in (0, 300), (100, 299):
+                with self.subTest(name, cut=cut):
+                    self.sensor("read", self.write(name, data[:len(data) - cut]), *LOCAL, status=1)
+                    self.assertEqual(self.rows("SELECT packets_out, payload_out FROM flows ORDER BY id DESC LIMIT 1"),
+                                     [(count, sum(sizes[:count]))])
+        self.assertEqual(self.rows("SELECT run_id, kind FROM gaps"), [(2, "file-cut"), (4, "file-cut")])
+
     def test_a_pipe_can_be_surveyed(self):
         capture = wire.Capture().exchange(wire.OUTSIDE6, 53, b"early").exchange(wire.SERVER, 123, b"tick")
         for content in capture.pcap(), gzip.compress(capture.pcap()):

@@ -129,7 +129,7 @@ session_open(struct session *session, const struct args *args, const struct reco
 	struct tap_sink from_tap = {
 	    .context = session, .frame = on_decided, .gap = on_gap, .boundary = name_if_watched};
 	struct tap_options tap = {.command = setup->command != NULL};
-	struct interface_choice choice;
+	struct interface_choice choice = {0};
 
 	if (read_choice(session, args, &choice, err) != 0 ||
 	    read_tap_mode(args_value(args, "tap"), &tap.mode, err) != 0 ||
