@@ -4,6 +4,7 @@ import re
 import signal
 import statistics
 import subprocess
+import sys
 import time
 import unittest
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from tests.live.lab import ALLOWED4, LabTest, wait_for
 
 SECONDS = 5
 IPERF_PORT, SINK_PORT = 5201, 5202
+SINK = f"import socket, signal; s = socket.socket(type=socket.SOCK_DGRAM); s.bind(('', {SINK_PORT})); signal.pause()"
+# On a veth the sender also does the kernel's work for the capture and the receiver, and one core is too slow.
+UDP_SENDERS = 2
 
 
 @contextmanager
@@ -21,11 +25,11 @@ def lab(scores):
     test = LabTest()
     try:
         test.setUp()
-        test.need("iperf3", "tcpdump", "nft")
+        test.need("iperf3", "tcpdump")
         test.far.start("iperf3", "-s", "-p", IPERF_PORT, stdout=subprocess.DEVNULL)
         test.far.wait_until_listening(IPERF_PORT)
-        test.far.run("nft", "add table inet sink; add chain inet sink in { type filter hook input priority 0; };"
-                     f"add rule inet sink in udp dport {SINK_PORT} drop")
+        test.far.start(sys.executable, "-c", SINK)
+        test.far.wait_until_listening(SINK_PORT)
         test.write("table", f"housekeeping\n{ALLOWED4}\n")
     except unittest.SkipTest as why:
         scores.note("skipped", why)
@@ -41,12 +45,17 @@ def lab(scores):
 def send_tcp(test, gigabits):
     """Returns the rate reached. 0 asks for no limit."""
     done = test.host.run("iperf3", "-c", ALLOWED4, "-p", IPERF_PORT, "-t", SECONDS, "-b", f"{gigabits}G", "--json")
-    return f"{json.loads(done.stdout)['end']['sum_sent']['bits_per_second'] / 1e9:.1f} Gbit/s"
+    return json.loads(done.stdout)["end"]["sum_sent"]["bits_per_second"] / 1e9
 
 
 def send_udp(test, rate):
-    sent = int(test.host.run(TOOLS / "pace-udp", ALLOWED4, SINK_PORT, rate, SECONDS).stdout)
-    return f"{sent // SECONDS:,} packets/s"
+    senders = [test.host.start(TOOLS / "pace-udp", ALLOWED4, SINK_PORT, rate // UDP_SENDERS, SECONDS,
+                               stdout=subprocess.PIPE) for _ in range(UDP_SENDERS)]
+    return sum(int(sender.communicate()[0]) for sender in senders) / SECONDS
+
+
+def spelt(send, rate):
+    return f"{rate:.1f} Gbit/s" if send is send_tcp else f"{rate:,.0f} packets/s"
 
 
 def under_sensor(test, send, rate):
@@ -74,7 +83,8 @@ def at_targets(scores, _folder):
             return
         for send, rate in (send_tcp, 5), (send_udp, 200_000):
             reached, lost = under_sensor(test, send, rate)
-            scores.at_most(f"drops and gaps at {reached}", lost, 0)
+            scores.at_most(f"drops and gaps at {spelt(send, reached)}", lost, 0)
+            scores.at_most("the sender's shortfall", max(100 - 100 * reached / rate, 0), 1, " %")
         times = []
         for _ in range(5):
             start = time.monotonic()
@@ -85,15 +95,15 @@ def at_targets(scores, _folder):
 
 def highest_rates(scores, _folder):
     """Raises the rate until something is lost. The last step of each ladder is all that the sender can do."""
-    ladders = (send_tcp, (5, 10, 15, 20, 30, 0)), (send_udp, (200_000, 400_000, 600_000, 800_000, 10_000_000))
+    ladders = (send_tcp, (5, 10, 20, 0)), (send_udp, (200_000, 400_000, 800_000, 10_000_000))
     with lab(scores) as test:
         for send, rates in ladders if test else ():
             for name, under in ("sensor", under_sensor), ("tcpdump", under_tcpdump):
-                best, limit = "none", "the sender's limit"
+                best, limit = 0, "the sender's limit"
                 for rate in rates:
                     reached, lost = under(test, send, rate)
                     if lost:
-                        limit = f"lost {lost:,} at {reached}"
+                        limit = f"lost {lost:,} at {spelt(send, reached)}"
                         break
-                    best = reached
-                scores.note(f"{name}, highest rate without loss", f"{best} ({limit})")
+                    best = max(best, reached)
+                scores.note(f"{name}, highest rate without loss", f"{spelt(send, best)} ({limit})")
