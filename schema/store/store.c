@@ -12,6 +12,10 @@
 
 enum { BUSY_MILLISECONDS = 20000, BUSY_STEP_MILLISECONDS = 10 };
 
+/* Large pages cut the system calls of a flood. A short log leaves little to do at the end. */
+static const char tuning[] = "PRAGMA page_size = 16384; PRAGMA wal_autocheckpoint = 256;"
+                             " PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 67108864";
+
 struct store {
 	sqlite3 *db;
 	char *path;
@@ -134,10 +138,7 @@ prepare_format(struct store *st, enum store_mode mode, struct error *err)
 		return -1;
 	if (version == 0 && mode == STORE_FOREIGN)
 		return error_set(err, "%s: the database is empty", st->path);
-	if (st->file.writable &&
-	    sql_script(st, err,
-	        "PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit "
-	        "= 67108864") != 0)
+	if (st->file.writable && sql_script(st, err, tuning) != 0)
 		return -1;
 	/* A command that only reads leaves the journal mode alone: the file may be in a bundle. */
 	if (st->file.writable && (mode != STORE_READ || dbfile_has_wal(&st->file)) &&

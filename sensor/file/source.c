@@ -141,7 +141,8 @@ fill_from_ahead(struct source *source, size_t held, size_t size)
 	while (held < size && source->state == SOURCE_OPEN) {
 		struct cursor part = take_ahead(source, size - held);
 
-		memcpy(source->buffer + held, part.at, part.left);
+		if (part.left > 0)
+			memcpy(source->buffer + held, part.at, part.left);
 		held += part.left;
 	}
 	source->ready = cur_make(source->buffer, held);

@@ -55,12 +55,12 @@ START_TEST(the_flow_that_was_quiet_longest_goes_first)
 	struct flow_table *table = flow_table_new();
 	struct flow *busy = add(table, 0, 0), *quiet = add(table, 1, SECOND);
 
-	flow_table_touch(table, busy, 60 * SECOND);
+	flow_table_touch(table, busy, true, 60 * SECOND);
 	ck_assert_ptr_null(flow_table_idle(table, 61 * SECOND));
 	ck_assert_ptr_eq(flow_table_idle(table, 3600 * SECOND), quiet);
 	ck_assert_ptr_null(flow_table_surplus(table));
 	busy->name_bytes = FLOW_MEMORY_MAX;
-	flow_table_touch(table, busy, 62 * SECOND);
+	flow_table_touch(table, busy, true, 62 * SECOND);
 	ck_assert_ptr_eq(flow_table_surplus(table), quiet);
 	flow_table_free(table);
 }
