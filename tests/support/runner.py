@@ -1,4 +1,5 @@
 """Runs one file of unittest cases for `make check`: runner.py FILE [-k PATTERN]."""
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -6,7 +7,16 @@ from pathlib import Path
 AUTOMAKE_SKIP = 77
 
 
+def restore_signals():
+    """A background job or nohup ignores these, and the programs under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def main():
+    restore_signals()
     root = Path(__file__).resolve().parents[2]
     sys.path.insert(0, str(root))
     module = ".".join(Path(sys.argv[1]).resolve().relative_to(root).with_suffix("").parts)
