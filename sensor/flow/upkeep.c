@@ -10,6 +10,7 @@
 
 enum { DHCP_SERVER = 67, DHCP_CLIENT = 68, DHCPV6_CLIENT = 546, DHCPV6_SERVER = 547 };
 enum { ON_LINK_HOP_LIMIT = 255, USUAL_SUBNET_V4 = 24, USUAL_SUBNET_V6 = 64 };
+enum { UNREACHABLE_V4 = 3, TOO_BIG_V4 = 4, EXPIRED_V4 = 11, UNREACHABLE_V6 = 1, EXPIRED_V6 = 3 };
 
 struct upkeep {
 	struct received *received;
@@ -108,6 +109,23 @@ by_content(const struct packet *packet, bool plain)
 	return packet->missing > 0 ? UPKEEP_UNSEEN : plain ? UPKEEP_YES : UPKEEP_NO;
 }
 
+/* Most errors leave their second word unused, but for RFC 4884's length of the quote. */
+static bool
+fills_unused_field(const struct packet *packet)
+{
+	struct cursor header = packet->transport;
+	uint8_t type = packet->icmp_type;
+	uint32_t word;
+
+	if (!cur_skip(&header, 4) || !cur_u32(&header, &word))
+		return false;
+	if (packet->src.family == ADDR_V6)
+		return (type == UNREACHABLE_V6 || type == EXPIRED_V6) && (word & 0x00ffffff) != 0;
+	return (type == EXPIRED_V4 ||
+	           (type == UNREACHABLE_V4 && packet->icmp_code != TOO_BIG_V4)) &&
+	    (word & 0xff00ffff) != 0;
+}
+
 static enum upkeep_answer
 check_icmp(const struct upkeep *upkeep, const struct packet *packet, bool own_source)
 {
@@ -116,7 +134,8 @@ check_icmp(const struct upkeep *upkeep, const struct packet *packet, bool own_so
 		return received_echoes(upkeep->received, packet) ? by_content(packet, true)
 		                                                 : UPKEEP_NO;
 	case ICMP_ERROR:
-		return by_content(packet, received_quotes(upkeep->received, packet));
+		return by_content(packet,
+		    !fills_unused_field(packet) && received_quotes(upkeep->received, packet));
 	case ICMP_LINK:
 		if (!is_for_the_link(upkeep, packet, own_source))
 			return UPKEEP_NO;

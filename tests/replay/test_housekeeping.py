@@ -133,10 +133,13 @@ class Replies(HousekeepingTest):
     def test_icmp_errors(self):
         net = self.net
 
-        def unreachable(quote, dst=net.outside):
-            return icmp(net.host, dst, *((3, 3) if net is V4 else (1, 4)), bytes(4) + quote)
+        def unreachable(quote, dst=net.outside, unused=bytes(4)):
+            return icmp(net.host, dst, *((3, 3) if net is V4 else (1, 4)), unused + quote)
         probe = udp(net.outside, 50000, net.host, 9, b"p" * 16)
         self.play({"a whole quote": unreachable(probe), "a short one": unreachable(probe[:-16])}, UPKEEP, probe)
         self.play({"an altered quote": unreachable(probe[:-16] + CARGO), "behind it": unreachable(probe + CARGO),
                    "to another host": unreachable(probe, net.spare), "no quote": unreachable(CARGO * 4)}, LEAK, probe)
+        too_big = icmp(net.host, net.outside, *((3, 4) if net is V4 else (2, 0)), struct.pack("!I", 1280) + probe)
+        self.play({"with a size": too_big}, UPKEEP, probe)
+        self.play({"in the unused field": unreachable(probe, unused=CARGO[:4])}, LEAK, probe)
         self.play({"unprompted": unreachable(probe)}, LEAK)
