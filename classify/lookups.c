@@ -58,13 +58,6 @@ find_permit(const struct judge *judge, const struct trial *trial, const char *na
 	return permit;
 }
 
-bool
-lookups_allow_question(const struct judge *judge, const char *name, uint64_t frame)
-{
-	return find_permit(judge, NULL, name).rule != NULL ||
-	    ties_is_target(judge->ties, name, frame);
-}
-
 /* RFC 1035 section 3.5 and RFC 3596 section 2.5: the address's parts, last first. */
 static bool
 read_reverse_name(const char *name, struct addr *out)
@@ -94,19 +87,26 @@ read_reverse_name(const char *name, struct addr *out)
 }
 
 static bool
-is_known_address(const struct trial *trial, const struct addr *addr, uint64_t frame)
+is_known_address(const struct judge *judge, const struct addr *addr, uint64_t frame)
 {
-	const struct judge *judge = trial->judge;
-	const struct flow_facts *facts = trial->facts;
-
-	if (addr_is_loopback(addr) ||
-	    (facts->packets_in > 0 && addr_equal(addr, &facts->ends.local)))
+	if (addr_is_loopback(addr))
 		return true;
 	for (size_t i = 0; i < judge->own_count; i++)
 		if (judge->own[i].frame < frame && prefix_contains(&judge->own[i].prefix, addr))
 			return true;
 	return table_lists_address(judge->table, addr) ||
 	    ties_reach_a_row(judge->ties, addr, frame);
+}
+
+bool
+lookups_allow_question(const struct judge *judge, const char *name, uint64_t frame)
+{
+	struct addr addr;
+
+	/* Small networks delegate their reverse names through CNAMEs; RFC 2317. */
+	return find_permit(judge, NULL, name).rule != NULL ||
+	    ties_is_target(judge->ties, name, frame) ||
+	    (read_reverse_name(name, &addr) && is_known_address(judge, &addr, frame));
 }
 
 /* The questions that need no row of their own. */
@@ -122,7 +122,8 @@ is_ordinary(const struct trial *trial, const struct stated_name *name)
 		return strcmp(name->text, ".") == 0 || table_is_parent(judge->table, name->text) ||
 		    ties_is_parent_of_target(judge->ties, name->text, name->frame);
 	return name->role == ROLE_REVERSE && read_reverse_name(name->text, &addr) &&
-	    is_known_address(trial, &addr, name->frame);
+	    (is_known_address(judge, &addr, name->frame) ||
+	        (trial->facts->packets_in > 0 && addr_equal(&addr, &trial->facts->ends.local)));
 }
 
 struct verdict

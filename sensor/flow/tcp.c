@@ -8,6 +8,8 @@
 
 /* An acknowledgement further ahead of all that we saw belongs to no real transfer. */
 #define ACK_AHEAD_MAX (INT64_C(16) << 20)
+/* RFC 7323 section 2.3: no receiver takes a byte further ahead of what it has acknowledged. */
+#define WINDOW_MAX (INT64_C(1) << 30)
 
 struct tcp_payload {
 	struct dialogue *talk;
@@ -92,17 +94,32 @@ has_ended(const struct tcp *tcp)
 	return client->reset || server->reset || (client->fin && server->fin);
 }
 
+/*
+ * Data in a second SYN that ends where the first SYN does would seem to be acknowledged by the
+ * answer to the first, and we would read it ahead of the real stream. A server's reset proves no
+ * end here: a wrong acknowledgement draws one, and leaves the handshake standing.
+ */
+static bool
+is_doubtful_fast_open(const struct tcp *tcp, const struct packet *packet, enum side side)
+{
+	const struct tcp_side *from = &tcp->sides[side], *to = &tcp->sides[!side];
+
+	return side == SIDE_CLIENT && packet->payload.left + packet->missing > 0 && from->syn &&
+	    from->origin != packet->seq + 1 && !to->fin;
+}
+
 bool
 tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side side)
 {
 	const struct tcp_side *from = &tcp->sides[side], *to = &tcp->sides[!side];
 
-	if ((packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN)
+	if ((packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN ||
+	    is_doubtful_fast_open(tcp, packet, side))
 		return false;
 	/* A repeated SYN is the same try, even after a reset, unless the first one got somewhere.
 	 */
 	if (from->syn && from->origin == packet->seq + 1)
-		return has_ended(tcp) && to->syn;
+		return from->accepted || (has_ended(tcp) && to->syn);
 	return from->anchored || from->fin || from->reset || to->fin || to->reset || !to->syn;
 }
 
@@ -112,8 +129,7 @@ answers_syn(const struct tcp *tcp, enum side opener, uint32_t ack)
 {
 	int64_t offset = offset_of(tcp, opener, ack);
 
-	return offset == 0 ||
-	    (offset > 0 && tcp->payload != NULL && offset <= tcp->payload->highest[opener]);
+	return offset >= 0 && offset <= tcp->sides[opener].syn_payload;
 }
 
 static void
@@ -126,6 +142,8 @@ note_flags(struct tcp *tcp, const struct packet *packet, enum side side, struct 
 	from->reset |= (packet->tcp_flags & TCP_RST) != 0;
 	if (!(packet->tcp_flags & TCP_SYN))
 		return;
+	if (is_doubtful_fast_open(tcp, packet, side))
+		facts->traits |= TRAIT_NAME_LOST;
 	to->confirmed |= !answers || !to->anchored || answers_syn(tcp, !side, packet->ack);
 	if (from->anchored)
 		return;
@@ -133,6 +151,8 @@ note_flags(struct tcp *tcp, const struct packet *packet, enum side side, struct 
 		facts->opener = (side == SIDE_CLIENT) != answers ? OPENER_LOCAL : OPENER_REMOTE;
 	from->syn = from->anchored = true;
 	from->origin = packet->seq + 1;
+	from->accepted = answers;
+	from->syn_payload = (uint16_t)LESSER(packet->payload.left + packet->missing, UINT16_MAX);
 	if (answers && !to->anchored) {
 		to->syn = to->anchored = true;
 		to->origin = packet->ack;
@@ -175,6 +195,16 @@ is_keep_alive(const struct stream *stream, int64_t offset, int64_t end)
 	    (end == 0 || end <= stream->acknowledged);
 }
 
+/* A decoy that far ahead would have us take the real bytes for those of the next wrap. */
+static bool
+is_past_any_window(const struct tcp *tcp, int64_t end)
+{
+	int64_t acknowledged = tcp->payload->streams[SIDE_CLIENT].acknowledged;
+
+	return end - acknowledged > WINDOW_MAX &&
+	    (acknowledged > 0 || tcp->sides[SIDE_SERVER].anchored);
+}
+
 static uint64_t
 read_payload(struct tcp *tcp, const struct packet *packet, enum side side, struct observer *obs,
     struct hit_search *search)
@@ -202,7 +232,7 @@ read_payload(struct tcp *tcp, const struct packet *packet, enum side side, struc
 	if (stream->conflict)
 		observer_trait(obs, TRAIT_CONFLICT);
 	/* Bytes from before the stream's start reach no parser. */
-	if (stream->unchecked || offset < 0)
+	if (stream->unchecked || offset < 0 || is_past_any_window(tcp, end))
 		observer_trait(obs, TRAIT_NAME_LOST);
 	return ranges_add(&payload->sent, offset, end);
 }

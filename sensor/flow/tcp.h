@@ -7,9 +7,11 @@
 #include "sensor/wire/packet.h"
 
 struct tcp_side {
-	uint32_t origin; /* the sequence number of offset 0 */
-	bool anchored;   /* `origin` is set: by the SYN, or else by the first payload */
+	uint32_t origin;      /* the sequence number of offset 0 */
+	uint16_t syn_payload; /* Fast Open bytes in the SYN that set `origin` */
+	bool anchored;        /* `origin` is set: by the SYN, or else by the first payload */
 	bool syn, fin, reset;
+	bool accepted;  /* it began with a SYN-ACK, so a SYN of its own is no repeat */
 	bool confirmed; /* the other side's SYN agreed with `origin` */
 };
 

@@ -9,6 +9,8 @@
 #include "sensor/names/tls.h"
 
 enum { DNS_LENGTH_SIZE = 2, TLS_HANDSHAKE = 22 };
+/* As much of a reply as shows a ServerHello, or the status of an HTTP response. */
+enum { REPLY_START_SIZE = 12 };
 
 enum protocol { SPEAKS_UNKNOWN, SPEAKS_OPAQUE, SPEAKS_TLS, SPEAKS_HTTP, SPEAKS_SOCKS, SPEAKS_DNS };
 
@@ -25,6 +27,9 @@ struct dialogue {
 	bool guessing;     /* its start was not recognised, so a parser may be given any bytes */
 	bool clients_turn; /* in an unknown protocol, the server spoke last */
 	uint8_t turns;
+	uint8_t unheard, reply[REPLY_START_SIZE]; /* `unheard` of its bytes are yet to come */
+	uint16_t unsearched; /* bytes of the client's first turn in which a hello may yet begin */
+	uint64_t latest;     /* the last bytes that were searched, the newest lowest */
 	size_t first_name;
 	struct dialogue *next; /* the tunnel, or the upgraded protocol */
 	union {
@@ -44,6 +49,7 @@ dialogue_new(uint16_t port)
 	struct dialogue *talk = mem_zeroed(1, sizeof *talk);
 
 	talk->port = port;
+	talk->unsearched = PREAMBLE_SIZE_MAX;
 	return talk;
 }
 
@@ -77,6 +83,7 @@ become_opaque(struct dialogue *talk, struct observer *obs)
 static void
 choose_parser(struct dialogue *talk, uint8_t first)
 {
+	talk->unheard = REPLY_START_SIZE;
 	if (tls_may_start_with(first) && !(talk->upgraded && first == 0x80)) {
 		talk->protocol = SPEAKS_TLS;
 		talk->tls =
@@ -173,6 +180,14 @@ close_tunnel(struct dialogue *talk, enum reply reply, struct observer *obs)
 	talk->route[SIDE_CLIENT] = talk->protocol == SPEAKS_HTTP ? TO_PARSER : TO_NOWHERE;
 }
 
+/* Some proxies drop what came before their reply, so the server may start with the next byte. */
+static bool
+early_bytes_could_hide_a_name(const struct dialogue *tunnel)
+{
+	return dialogue_is_mid_message(tunnel) ||
+	    (tunnel->protocol == SPEAKS_TLS && !dialogue_is_reading(tunnel));
+}
+
 static void
 server_hands_over(struct dialogue *talk, struct observer *obs)
 {
@@ -185,6 +200,8 @@ server_hands_over(struct dialogue *talk, struct observer *obs)
 	if (talk->next == NULL)
 		return;
 	if (is_http ? talk->http.turn != HTTP_TUNNEL_DENIED : talk->socks.opened) {
+		if (early_bytes_could_hide_a_name(talk->next))
+			observer_trait(obs, TRAIT_NAME_LOST);
 		talk->route[SIDE_SERVER] = TO_NEXT;
 		return;
 	}
@@ -237,6 +254,7 @@ guess_again(struct dialogue *talk)
 	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_PARSER;
 	talk->guessing = true;
 	talk->clients_turn = false;
+	talk->latest = 0;
 }
 
 /* Mail and database protocols begin in the clear, and send their hello once the server agrees. */
@@ -245,20 +263,77 @@ watch_for_starttls(struct dialogue *talk, enum side side, uint8_t first)
 {
 	if (side == SIDE_SERVER) {
 		talk->clients_turn = true;
+		talk->unsearched = 0;
 	} else if (talk->clients_turn) {
 		talk->clients_turn = false;
+		talk->unheard = REPLY_START_SIZE;
 		talk->turns++;
 		if (first == TLS_HANDSHAKE)
 			guess_again(talk);
 	}
 }
 
-bool
-dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
+static bool
+has_hello(const struct dialogue *talk)
+{
+	return talk->protocol == SPEAKS_TLS &&
+	    (talk->tls.hello.count > 0 || hello_unfinished(&talk->tls.hello));
+}
+
+static bool
+has_request(const struct dialogue *talk)
+{
+	return talk->protocol == SPEAKS_HTTP && talk->http.recognised;
+}
+
+/* The server is a witness: if it answers a hello or a request, it got one, read by us or not. */
+static void
+hear_reply(struct dialogue *talk, struct cursor taken, struct observer *obs)
+{
+	struct cursor reply = cur_make(talk->reply, REPLY_START_SIZE);
+
+	while (talk->unheard > 0 && cur_u8(&taken, &talk->reply[REPLY_START_SIZE - talk->unheard]))
+		talk->unheard--;
+	if (talk->unheard > 0 || (obs->facts->traits & TRAIT_BAD_MESSAGE))
+		return;
+	if ((!has_hello(talk) && tls_starts_server_hello(reply)) ||
+	    (!has_request(talk) && http_starts_answer(reply)))
+		observer_trait(obs, TRAIT_NAME_LOST);
+}
+
+/*
+ * MySQL and the PROXY protocol put a hello behind a preamble, with no reply in between. On finding
+ * one, gives back to `data` what follows its start, and returns true.
+ */
+static bool
+search_for_hello(
+    struct dialogue *talk, struct cursor taken, struct cursor *data, struct observer *obs)
+{
+	uint8_t bytes[TLS_HELLO_START_SIZE], byte;
+	struct cursor start = cur_make(bytes, sizeof bytes);
+
+	obs->inspected |= talk->unsearched > 0;
+	do {
+		if (talk->unsearched == 0 || !cur_u8(&taken, &byte))
+			return false;
+		talk->unsearched--;
+		talk->latest = talk->latest << 8 | byte;
+	} while (!tls_ends_in_hello_start(talk->latest));
+	for (size_t i = 0; i < sizeof bytes; i++)
+		bytes[i] = (uint8_t)(talk->latest >> 8 * (sizeof bytes - 1 - i));
+	guess_again(talk);
+	choose_parser(talk, bytes[0]);
+	while (start.left > 0)
+		tls_client(&talk->tls, &start, obs);
+	*data = cur_make(taken.at, taken.left + data->left);
+	return true;
+}
+
+static bool
+route_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
 {
 	enum step step;
 
-	talk = current(talk, side);
 	if (talk->protocol == SPEAKS_OPAQUE && talk->turns < STARTTLS_TURNS_MAX)
 		watch_for_starttls(talk, side, data->at[0]);
 	if (talk->route[side] == TO_NOWHERE) {
@@ -280,6 +355,22 @@ dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struc
 		    true, obs);
 	obs->inspected |= step != STEP_SKIPPED;
 	return step != STEP_SKIPPED;
+}
+
+bool
+dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
+{
+	struct cursor taken = *data;
+	bool inspected;
+
+	talk = current(talk, side);
+	inspected = route_bytes(talk, side, data, obs);
+	taken.left -= data->left;
+	if (side == SIDE_SERVER && talk->unheard > 0)
+		hear_reply(talk, taken, obs);
+	else if (side == SIDE_CLIENT && talk->protocol == SPEAKS_OPAQUE)
+		inspected |= search_for_hello(talk, taken, data, obs);
+	return inspected;
 }
 
 static void
@@ -307,8 +398,12 @@ void
 dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct observer *obs)
 {
 	talk = current(talk, side);
-	if (side == SIDE_CLIENT)
+	if (side == SIDE_CLIENT) {
 		talk->clients_turn = false;
+		talk->unsearched = 0;
+	} else {
+		talk->unheard = 0;
+	}
 	if (talk->route[side] == TO_NOWHERE)
 		return;
 	if (side == SIDE_CLIENT) {
@@ -325,8 +420,11 @@ uint64_t
 dialogue_unwanted(const struct dialogue *talk, enum side side)
 {
 	talk = innermost(talk, side);
+	if (side == SIDE_CLIENT && talk->protocol == SPEAKS_OPAQUE &&
+	    (talk->clients_turn || talk->unsearched > 0))
+		return 0;
 	if (talk->route[side] == TO_NOWHERE)
-		return side == SIDE_CLIENT && talk->clients_turn ? 0 : UINT64_MAX;
+		return UINT64_MAX;
 	if (talk->protocol == SPEAKS_HTTP)
 		return http_frame_unwanted(
 		    side == SIDE_CLIENT ? &talk->http.client : &talk->http.server);
@@ -336,8 +434,14 @@ dialogue_unwanted(const struct dialogue *talk, enum side side)
 void
 dialogue_retry(struct dialogue *talk)
 {
-	if (talk->protocol == SPEAKS_OPAQUE)
-		guess_again(talk);
+	/* A keep-alive's garbage byte would be taken for half of a length. */
+	bool lone_byte = talk->protocol == SPEAKS_DNS && talk->port != DNS_PORT &&
+	    talk->dns.held[SIDE_CLIENT].size == 1 && !talk->guessing;
+
+	if (talk->protocol != SPEAKS_OPAQUE && !lone_byte)
+		return;
+	free_parser(talk);
+	guess_again(talk);
 }
 
 bool
@@ -365,6 +469,8 @@ void
 dialogue_finish(struct dialogue *talk, bool closed, struct observer *obs)
 {
 	for (; talk != NULL; talk = talk->next) {
+		bool no_hello = talk->protocol == SPEAKS_TLS && !has_hello(talk);
+
 		if (talk->route[SIDE_CLIENT] != TO_PARSER)
 			continue;
 		if (talk->protocol == SPEAKS_TLS)
@@ -375,6 +481,10 @@ dialogue_finish(struct dialogue *talk, bool closed, struct observer *obs)
 			socks_finish(&talk->socks, obs);
 		else if (talk->protocol == SPEAKS_DNS)
 			finish_dns(talk, closed, obs);
+		/* Empty records and blank lines carry bytes without ever beginning a message. */
+		if (talk->depth == 0 &&
+		    (no_hello || (talk->protocol == SPEAKS_HTTP && !has_request(talk))))
+			observer_trait(obs, TRAIT_OPAQUE);
 	}
 }
 

@@ -4,6 +4,16 @@
 enum { MESSAGE_HEADER = 4, CLIENT_HELLO = 1, RANDOM_SIZE = 32, TLS_MAJOR = 3 };
 enum { EXTENSION_SERVER_NAME = 0, EXTENSION_ECH = 0xfe0d, EXTENSION_ESNI = 0xffce };
 
+static void
+note_server_name(const struct hello *hello, struct cursor host, struct observer *obs)
+{
+	int name = observer_host(obs, host, hello->source, hello->role, hello->port);
+
+	/* The refusal of an earlier tunnel that held this name does not cover it here. */
+	if (name != NO_NAME && obs->facts->names[name].refused > 0)
+		observer_asked(obs, name);
+}
+
 /* RFC 6066 section 3. */
 static bool
 read_server_names(const struct hello *hello, struct cursor body, bool *named, struct observer *obs)
@@ -17,7 +27,7 @@ read_server_names(const struct hello *hello, struct cursor body, bool *named, st
 		if (!cur_u8(&list, &type) || !cur_vector(&list, 2, &host))
 			return false;
 		if (host.left > 0)
-			observer_host(obs, host, hello->source, hello->role, hello->port);
+			note_server_name(hello, host, obs);
 		*named |= type == 0 && host.left > 0;
 	}
 	return body.left == 0;
@@ -84,6 +94,9 @@ hello_feed(struct hello *hello, struct cursor *data, struct observer *obs)
 	}
 	if (!has_size || !gather_bytes(&hello->held, data, MESSAGE_HEADER + size, &message))
 		return STEP_READ;
+	/* On the wire these bytes are masked, but with keys that anyone can derive. */
+	if (hello->source == SOURCE_QUIC)
+		obs->spelling(obs->context, message);
 	if (!read_hello(hello, message, &named, obs))
 		observer_trait(obs, TRAIT_BAD_MESSAGE);
 	else if (!named)

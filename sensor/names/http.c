@@ -6,7 +6,7 @@
 
 enum { METHOD_CHECKED = 64, VERSION_PREFIX = 5, PORT_FTP = 21, PORT_HTTP = 80, PORT_HTTPS = 443 };
 enum { STATUS_SWITCHING = 101, STATUS_NO_CONTENT = 204, STATUS_NOT_MODIFIED = 304 };
-enum { STATUS_PROXY_AUTH = 407 };
+enum { STATUS_BAD_REQUEST = 400, STATUS_PROXY_AUTH = 407, STATUS_TIMEOUT = 408 };
 
 bool
 http_may_start_with(uint8_t first)
@@ -73,6 +73,15 @@ split_uri(struct cursor uri, struct cursor *authority, uint16_t *port)
 	return true;
 }
 
+/* Lenient parsers find a host in "http:host/" or "host:80", which split_uri does not take. */
+static bool
+has_scheme(struct cursor target)
+{
+	struct cursor scheme;
+
+	return cur_until(&target, ':', &scheme) && memchr(scheme.at, '/', scheme.left) == NULL;
+}
+
 static void
 await_response(struct http *http, struct observer *obs)
 {
@@ -121,7 +130,8 @@ read_request_line(struct http *http, struct cursor line, struct observer *obs)
 	}
 	if (request->is_connect)
 		request->port = PORT_HTTPS;
-	if (split_uri(target, &authority, &request->port) || request->is_connect)
+	if (split_uri(target, &authority, &request->port) || request->is_connect ||
+	    has_scheme(target))
 		request->target = note_authority(authority, SOURCE_PROXY,
 		    http->inner ? ROLE_INNER : ROLE_TARGET, &request->port, obs);
 	observer_asked(obs, request->target);
@@ -204,14 +214,36 @@ http_client(struct http *http, struct cursor *data, struct observer *obs)
 	return step;
 }
 
+static bool
+read_status(struct cursor line, uint64_t *status)
+{
+	struct cursor version = http_next_word(&line);
+
+	return http_is(cur_take_up_to(&version, VERSION_PREFIX), "http/") &&
+	    http_number(http_next_word(&line), 10, status) && *status <= 999;
+}
+
+/* These two are what a server says to junk and to silence. */
+static bool
+implies_a_request(uint64_t status)
+{
+	return status != STATUS_BAD_REQUEST && status != STATUS_TIMEOUT;
+}
+
+bool
+http_starts_answer(struct cursor reply)
+{
+	uint64_t status;
+
+	return read_status(reply, &status) && implies_a_request(status);
+}
+
 static enum step
 read_status_line(struct http *http, struct cursor line)
 {
-	struct cursor version = http_next_word(&line);
 	uint64_t status;
 
-	if (!http_is(cur_take_up_to(&version, VERSION_PREFIX), "http/") ||
-	    !http_number(http_next_word(&line), 10, &status) || status > 999)
+	if (!read_status(line, &status))
 		return STEP_DONE;
 	http->status = (unsigned)status;
 	http->marked = false;
@@ -239,6 +271,17 @@ classify_reply(const struct http *http, const struct http_request *request)
 	return http->marked ? REPLY_UNCERTAIN : REPLY_PASSED;
 }
 
+/* A server that ignores a body finds a request in it, and answers more often than we saw it asked.
+ */
+static enum step
+on_surplus_response(const struct http *http, struct observer *obs)
+{
+	if (implies_a_request(http->status) && !http->stopped_matching &&
+	    !http->request.is_connect && !(obs->facts->traits & (TRAIT_MIDSTREAM | TRAIT_NAMELESS)))
+		observer_trait(obs, TRAIT_NAME_LOST);
+	return STEP_DONE;
+}
+
 static enum step
 end_response_head(struct http *http, struct observer *obs)
 {
@@ -249,7 +292,7 @@ end_response_head(struct http *http, struct observer *obs)
 		return STEP_READ;
 	}
 	if (http->waiting_count == 0)
-		return STEP_DONE;
+		return on_surplus_response(http, obs);
 	request = http->waiting[0];
 	memmove(http->waiting, http->waiting + 1, --http->waiting_count * sizeof request);
 	http->denial = classify_reply(http, &request);

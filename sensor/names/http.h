@@ -32,6 +32,8 @@ struct http {
 };
 
 bool http_may_start_with(uint8_t first);
+/* Whether these bytes start a response which shows that the server has read a request. */
+bool http_starts_answer(struct cursor reply);
 /* STEP_HAND_OVER comes after a CONNECT, whose port is then in request.port. */
 enum step http_client(struct http *http, struct cursor *data, struct observer *obs);
 enum step http_server(struct http *http, struct cursor *data, struct observer *obs);

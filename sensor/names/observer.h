@@ -13,7 +13,7 @@ struct observer {
 	void *context;
 	void (*answer)(
 	    void *context, const char *question, const char *aliases, const struct addr *address);
-	/* Each stated name with its labels joined by dots, before its case is folded. */
+	/* Each stated name, with dots and before its case is folded, and each decrypted hello. */
 	void (*spelling)(void *context, struct cursor name);
 
 	/* What this packet did. */

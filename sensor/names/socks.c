@@ -1,7 +1,7 @@
 /* Messages are short, so each is gathered a byte at a time and read once it is whole. */
 #include "sensor/names/socks.h"
 
-enum { MESSAGE_MAX = 1024, COMMAND_LAST = 3, AUTH_VERSION = 1 };
+enum { MESSAGE_MAX = 1024, COMMAND_BIND = 2, COMMAND_LAST = 3, AUTH_VERSION = 1 };
 enum { METHOD_NONE = 0, METHOD_PASSWORD = 2, METHOD_UNACCEPTABLE = 0xff };
 enum { ADDRESS_IPV4 = 1, ADDRESS_NAME = 3, ADDRESS_IPV6 = 4 };
 enum { V5_GRANTED = 0, V5_NOT_ALLOWED = 2, V4_GRANTED = 90, V4_REJECTED_OR_FAILED = 91 };
@@ -121,6 +121,9 @@ socks_client(struct socks *socks, struct cursor *data, struct observer *obs)
 	if (parsed == PARSE_SHORT)
 		return STEP_READ;
 	note_target(socks, &target, obs);
+	/* The proxy will listen, and who connects to it need not be the target. */
+	if (message.at[1] == COMMAND_BIND)
+		observer_trait(obs, TRAIT_NAME_LOST);
 	socks->client.size = 0;
 	return STEP_HAND_OVER;
 }

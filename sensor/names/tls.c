@@ -11,6 +11,7 @@ enum {
 /* Some servers take any record version below this. */
 enum { MAJOR_LIMIT = 0x10 };
 enum { SERVER_RANDOM_AT = RECORD_HEADER + 4 + 2, SSL2_HELLO = 1 };
+enum { CLIENT_HELLO = 1, SERVER_HELLO = 2, VERSION_FIRST = 0x0300, VERSION_LAST = 0x0304 };
 
 /* The start of the random that marks a HelloRetryRequest; RFC 8446 section 4.1.3. */
 static const uint8_t retry_random[] = {0xcf, 0x21, 0xad, 0x74, 0xe5, 0x9a, 0x61, 0x11};
@@ -19,6 +20,30 @@ bool
 tls_may_start_with(uint8_t first)
 {
 	return (first >= CHANGE_CIPHER && first <= HEARTBEAT) || first == 0x80;
+}
+
+static bool
+is_message_start(uint64_t bytes, uint8_t type)
+{
+	uint16_t version = (uint16_t)(bytes >> 24);
+
+	return (uint8_t)(bytes >> 40) == HANDSHAKE && version >= VERSION_FIRST &&
+	    version <= VERSION_LAST && (uint16_t)(bytes >> 8) > 0 && (uint8_t)bytes == type;
+}
+
+bool
+tls_ends_in_hello_start(uint64_t latest)
+{
+	return is_message_start(latest, CLIENT_HELLO);
+}
+
+bool
+tls_starts_server_hello(struct cursor reply)
+{
+	uint64_t bytes;
+
+	return cur_uint(&reply, TLS_HELLO_START_SIZE, &bytes) &&
+	    is_message_start(bytes, SERVER_HELLO);
 }
 
 static bool

@@ -14,7 +14,13 @@ struct tls {
 	enum { SERVER_SILENT, SERVER_RETRY, SERVER_ACCEPTED } server;
 };
 
+/* A record's header and the type of its first message. */
+enum { TLS_HELLO_START_SIZE = 6 };
+
 bool tls_may_start_with(uint8_t first);
+/* `latest` holds the last bytes of a stream, the newest lowest. */
+bool tls_ends_in_hello_start(uint64_t latest);
+bool tls_starts_server_hello(struct cursor reply);
 enum step tls_client(struct tls *tls, struct cursor *data, struct observer *obs);
 enum step tls_server(struct tls *tls, struct cursor *data, struct observer *obs);
 bool tls_is_mid_record(const struct tls *tls);

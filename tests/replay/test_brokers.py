@@ -92,6 +92,27 @@ class BeyondTheBoundary(BrokerTest):
         self.play("no name", inside(tls_hello(None), tunnels(API)), "leak name-unconfirmed")
 
     @each_family
+    def test_early_bytes_that_a_broker_may_drop(self):
+        ((request, opened),), hello = connect(API), tls_hello(DROP)
+        self.play("junk", [[(request + b"\xee", opened), (hello, b"")]], MISMATCH, name=DROP)
+        for cover in (wire.tls_record(23, hello)[:5], b"\xee" * 5):
+            self.play(cover, [[(request + tls_hello(API) + cover, opened), (hello, b"")]], ALLOWED, gaps=["name-lost"])
+        self.play("a whole hello", [[(request + tls_hello(API), opened)]], ALLOWED)
+        self.play("refused, and then sent again", [[(request + hello, response(407)), (request, opened), (hello, b"")]],
+                  MISMATCH, name=DROP)
+
+    @each_family
+    def test_targets_that_only_a_lenient_broker_reads(self):
+        targets = [f"http:/{DROP}/", f"http:{DROP}", f"http:\\\\{DROP}/", f"{DROP}:80"]
+        self.play("beside a listed Host", [[(http_request(API, target), response(200))] for target in targets], PASSED)
+
+    @each_family
+    def test_a_listening_broker_is_a_gap(self):
+        forms = [[*turns[:-1], (turns[-1][0][:1] + b"\2" + turns[-1][0][2:], turns[-1][1])]
+                 for turns in (socks4(API), socks5(API))]
+        self.play("BIND", forms, ALLOWED, gaps=["name-lost"])
+
+    @each_family
     def test_refusals(self):
         self.play("certain", [connect(DROP, status=403), connect(DROP, status=407), socks5(DROP, code=2),
                               [(connect(DROP)[0][0] + tls_hello(DROP), response(403))],

@@ -142,6 +142,13 @@ class Tcp(SceneTest):
         self.assertEqual(self.counts(), [(3, 6)])
 
     @each_family
+    def test_a_feigned_answer_does_not_make_a_connection_inbound(self):
+        talk = wire.Connection(wire.Capture(), (self.net.host, 22), (self.net.outside, 443))
+        talk.segment(True, SYN | ACK, seq=talk.seq[True]).handshake(True).send(b"secret")
+        self.expect("a SYN-ACK before the SYN", talk.capture, "allowed inbound", LEAK,
+                    table="inbound tcp [{outside}]:22")
+
+    @each_family
     def test_a_quiet_connection_keeps_its_opener(self):
         talk = wire.Capture().accept(self.net.listed, 22, remote_port=8000)
         talk.capture.wait(3600)

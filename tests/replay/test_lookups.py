@@ -51,6 +51,14 @@ class Queries(SceneTest):
         self.ask("of a name that may only be looked up", known[2:], "leak dns-name", self.tied("buildbox.corp.example"))
 
     @each_family
+    def test_a_delegated_reverse_name(self):
+        for address, wanted in ((self.net.server, "allowed lookup"), (self.net.outside, "leak dns-name")):
+            name = reverse_name(address)
+            capture = self.tied().exchange(self.net.resolver, 53, dns_query(name, wire.PTR),
+                                           dns_reply(name, [dns_record(name, EDGE)], wire.PTR))
+            self.expect(address, capture.exchange(self.net.resolver, 53, dns_query(EDGE, wire.PTR)), wanted, wanted)
+
+    @each_family
     def test_a_validating_resolver_asks_for_keys(self):
         parents = ["", "example", "model.example", "pkg.example", API]
         self.ask("parents", [dns_query(name, kind) for name in parents for kind in (DS, DNSKEY)], "allowed lookup")
@@ -81,6 +89,10 @@ class Queries(SceneTest):
         for data in (wire.tls_hello(API), wire.http_request(API), b"SSH-2.0-client\r\n", b"\0\x40secret", b"\n"):
             capture.connect(self.net.resolver, 53).send(data).close()
         self.expect("over TCP", capture, *["leak not-dns"] * 5)
+        capture = wire.Capture()
+        for data in (b"".join(b"\x16\3%c\0\0" % byte for byte in b"secret"), b"\x16key", b" \t\t \n" * 9):
+            capture.connect(self.net.resolver, 5300).send(data).close()
+        self.expect("that never begin a message", capture, *["leak not-dns"] * 3, table="resolver [{resolver}]:5300")
 
     @each_family
     def test_one_late_query_spoils_the_flow(self):

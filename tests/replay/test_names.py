@@ -150,13 +150,64 @@ class Streams(NameTest):
             if raced:
                 talk.capture.packets[-3:] = [talk.capture.packets[at] for at in (-1, -3, -2)]
             talk.segment(True, ACK, b"\xee", talk.seq[True] - 1).send(tls_hello(DROP)).receive(server_hello())
-            self.expect(why, talk.capture, ALLOWED, gaps=["name-lost"])
+            self.expect(why, talk.capture, MISMATCH, gaps=["name-lost"])
+
+    @each_family
+    def test_feigned_fast_open_data_is_never_clean(self):
+        hello = tls_hello(DROP)
+        cover = tls_hello(API) + tls_record(23, hello)[:5]
+        start = 1000 - len(cover)
+        for why, decoys in (("in the SYN", [(True, SYN, b"", 9), (True, SYN, cover, start)]),
+                            ("behind the SYN", [(True, SYN, b"", start), (True, ACK, cover, start + 1)]),
+                            ("in its repeat", [(True, SYN, b"", start), (True, SYN, cover, start)]),
+                            ("after a reset", [(False, RST, b"", 9), (True, SYN, cover, start)])):
+            talk = wire.Connection(self.tied(), (self.net.host, 5000), (self.net.server, 443), 1000).segment(True, SYN)
+            for decoy in decoys:
+                talk.segment(*decoy)
+            talk.segment(False, SYN | ACK).send(hello).receive(server_hello())
+            self.expect(why, talk.capture, MISMATCH if why == "after a reset" else ALLOWED, gaps=["name-lost"])
+
+    @each_family
+    def test_a_decoy_that_would_wrap_the_stream_is_a_gap(self):
+        talk = self.open()
+        start = talk.seq[True]
+        talk.segment(True, ACK, tls_hello(API), start).segment(True, ACK, bytes(100), start + 2**31 - 1)
+        self.expect("half a wrap ahead", talk.send(tls_hello(DROP)).capture, ALLOWED, gaps=["name-lost"])
+
+    @each_family
+    def test_a_hello_behind_a_preamble(self):
+        preambles = [b"\xee", b" \0\0\1" + bytes(32), b"PROXY UNKNOWN\r\n", b"\xee\x16\3" * 300]
+        for name, wanted in ((API, ALLOWED), (DROP, MISMATCH)):
+            self.send_each(name, [preamble + tls_hello(name) for preamble in preambles], wanted, name=name)
+            talk = self.open().receive(b"\4\0\0\0\n8.0").send(preambles[1]).send(tls_hello(name, LARGE_KEY))
+            talk.capture.packets[-2:] = talk.capture.packets[:-3:-1]
+            self.expect(f"MySQL to {name}, reordered", talk.receive(server_hello()).capture, wanted, name=name)
+        talk = self.open().send(b"\xee").receive(b"\xee").send(b"\xee" + tls_hello(None))
+        self.expect("framed by another protocol, in a later turn", talk.capture, ALLOWED)
+
+    @each_family
+    def test_an_answer_to_what_was_not_read_is_a_gap(self):
+        for why, sent, reply in (
+                ("a long preamble", b"\xee" * 2000 + tls_hello(DROP), server_hello()),
+                ("inside a record", tls_record(23, tls_hello(DROP)), server_hello()),
+                ("no version", f"GET /\r\nHost: {DROP}\r\n\r\n".encode(), OK),
+                ("inside a body", http_request(API, body=http_request(DROP)), OK + OK)):
+            for size in (1400, 1):
+                self.expect(why, self.open().send(sent).receive(reply, size).capture, ALLOWED, gaps=["name-lost"])
+        talk = self.open().send(b"STARTTLS\r\n").receive(b"220 go on\r\n")
+        talk.segment(True, ACK, b"\xee", talk.seq[True]).send(tls_hello(DROP)).receive(server_hello())
+        self.expect("a decoy after STARTTLS", talk.capture, ALLOWED, gaps=["name-lost"])
+        for sent, reply in ((b"junk\r\n", OK.replace(b"200", b"400")),
+                            (http_request(API), OK + OK.replace(b"200", b"408"))):
+            self.expect("a complaint answers nothing", self.open().send(sent).receive(reply).capture, ALLOWED)
 
     @each_family
     def test_a_keep_alive_with_a_garbage_byte(self):
         talk = self.open(80).send(http_request(API)).receive(OK)
         talk.segment(True, ACK, b"\0", talk.seq[True] - 1).send(http_request(API))
         self.expect("between requests", talk.capture, ALLOWED)
+        talk = wire.Connection(self.tied(), (self.net.host, 5000), (self.net.server, 80))
+        self.expect("first in the capture", talk.send(b"\0").send(http_request(DROP)).capture, MISMATCH)
 
     @each_family
     def test_a_lost_name_is_a_gap(self):
