@@ -93,6 +93,19 @@ is_readable(uint32_t version)
 	return version == QUIC_VERSION_1 || version == QUIC_VERSION_2;
 }
 
+/* Drafts of both versions, Meta's and Google's. */
+static bool
+is_known_unreadable(uint32_t version)
+{
+	static const uint32_t families[] = {
+	    0xff0000, 0x709a50, 0xfaceb0, 0x513034, 0x513035, 0x543035};
+
+	for (size_t i = 0; i < COUNT_OF(families); i++)
+		if (version >> 8 == families[i])
+			return true;
+	return false;
+}
+
 static bool
 read_long_packet(struct cursor *cur, struct long_packet *out)
 {
@@ -272,9 +285,12 @@ read_coalesced(struct visit *visit, struct cursor *cur, bool cut)
 		if (packet.type == TYPE_INITIAL && !read_initial(visit, &packet))
 			observer_trait(visit->obs, TRAIT_NAMELESS);
 	rest = *cur;
-	if (read_invariants(&rest, &packet) && is_readable(packet.version) &&
-	    packet.type == TYPE_INITIAL)
+	if (!read_invariants(&rest, &packet))
+		return;
+	if (is_readable(packet.version) && packet.type == TYPE_INITIAL)
 		observer_trait(visit->obs, cut ? TRAIT_NAME_LOST : TRAIT_NAMELESS);
+	else if (is_known_unreadable(packet.version))
+		observer_trait(visit->obs, TRAIT_NAMELESS);
 }
 
 /*
@@ -308,13 +324,11 @@ is_other_version(const struct quic *quic, struct cursor send, uint16_t port)
 
 	if (!read_invariants(&rest, &packet) || packet.version == 0)
 		return false;
-	/* Drafts, Meta's and Google's. */
-	if (packet.version >> 8 == 0xff0000 || packet.version >> 8 == 0xfaceb0 ||
-	    packet.version >> 8 == 0x513034 || packet.version >> 8 == 0x513035)
+	if (is_known_unreadable(packet.version))
 		return true;
-	return !quic->sent && (port == PORT_HTTPS || send.left >= INITIAL_LEAST) &&
-	    cur_vector(&rest, 1, &id) && id.left <= ID_MAX && cur_vector(&rest, 1, &id) &&
-	    id.left <= ID_MAX;
+	return (!quic->sent || quic->connections != NULL) &&
+	    (port == PORT_HTTPS || send.left >= INITIAL_LEAST) && cur_vector(&rest, 1, &id) &&
+	    id.left <= ID_MAX && cur_vector(&rest, 1, &id) && id.left <= ID_MAX;
 }
 
 bool
