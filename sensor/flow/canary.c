@@ -123,8 +123,9 @@ canaries_new(void)
 			set->digits[r][(uint8_t)radixes[r].alphabets[0][digit]] = digit;
 			set->digits[r][(uint8_t)radixes[r].alphabets[1][digit]] = digit;
 		}
-		/* Encoders wrap their lines, and host names are cut into labels. */
-		set->digits[r]['\r'] = set->digits[r]['\n'] = set->digits[r]['.'] = BETWEEN_DIGITS;
+		/* Encoders wrap their lines, and labels stand behind a dot or their length. */
+		memset(&set->digits[r][1], BETWEEN_DIGITS, ' ' - 1);
+		set->digits[r]['.'] = BETWEEN_DIGITS;
 	}
 	return set;
 }

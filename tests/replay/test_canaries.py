@@ -68,6 +68,17 @@ class Canaries(SceneTest):
                 wanted += [[("token", encoding, SIZE)]] * 2
         self.assertEqual(self.search(capture), wanted)
 
+    def test_across_labels_outside_a_question(self):
+        for encoding, encode in ENCODERS[2:-1]:
+            text = encode(VALUE).decode()
+            name = ".".join(text[at:at + 7] for at in range(0, len(text), 7))
+            messages = [wire.dns_query(API, additional=[wire.dns_record(API, name)]), wire.dns_reply(name, [])]
+            self.assertEqual(self.search(self.datagrams(messages)), [[("token", encoding, SIZE)]] * 2)
+
+    def test_anywhere_in_a_quic_hello(self):
+        hello = wire.client_hello(API, [(21, bytes(400) + VALUE)])
+        self.assertEqual(self.search(self.datagrams([quic.initial(quic.crypto(hello))])), [[("token", "plain", SIZE)]])
+
     def test_as_common_tools_write_them(self):
         rows = [("percent", urllib.parse.quote(VALUE).encode()), ("base64", base64.encodebytes(bytes(40) + VALUE)),
                 ("base64", urllib.parse.quote(base64.b64encode(VALUE), safe="").encode()),
