@@ -10,6 +10,7 @@ libsensor_a_SOURCES += \
 	sensor/base/thread.h \
 	sensor/base/timestamp.c sensor/base/timestamp.h \
 	sensor/facts.c sensor/facts.h \
+	sensor/flow/abandoned.c sensor/flow/abandoned.h \
 	sensor/flow/canary.c sensor/flow/canary.h \
 	sensor/flow/evidence.c sensor/flow/evidence.h \
 	sensor/flow/flow.c sensor/flow/flow.h \

@@ -4,6 +4,7 @@
 
 #include "sensor/base/memory.h"
 #include "sensor/base/timestamp.h"
+#include "sensor/flow/abandoned.h"
 #include "sensor/flow/flow_table.h"
 #include "sensor/flow/fragments.h"
 #include "sensor/flow/publisher.h"
@@ -32,6 +33,7 @@ struct pipeline {
 	struct flow_table *table;
 	struct fragments *fragments;
 	struct upkeep *upkeep;
+	struct abandoned abandoned;
 	struct run_facts run;
 	struct publisher publisher;
 	uint64_t unkept_packets, evicted_flows;
@@ -107,6 +109,7 @@ end_flow(struct pipeline *pipeline, struct flow *flow)
 	begin_visit(&visit, pipeline, flow);
 	unseen = flow_finish(flow, &visit.obs, &visit.search);
 	end_visit(&visit);
+	abandoned_track(&pipeline->abandoned, flow);
 	if (flow->hits != NULL) {
 		gap(pipeline, "canary-unseen", unseen > 0,
 		    "flows that sent bytes which the capture lacks, so were not searched for "
@@ -487,6 +490,7 @@ pipeline_free(struct pipeline *pipeline)
 	flow_table_free(pipeline->table);
 	fragments_free(pipeline->fragments);
 	upkeep_free(pipeline->upkeep);
+	abandoned_free(&pipeline->abandoned);
 	run_facts_free(&pipeline->run);
 	publisher_free(&pipeline->publisher);
 	free(pipeline);

@@ -273,6 +273,24 @@ tcp_is_closed(const struct tcp *tcp)
 }
 
 bool
+tcp_may_go_on(const struct tcp *tcp)
+{
+	const struct tcp_side *server = &tcp->sides[SIDE_SERVER];
+
+	return server->syn && !server->fin &&
+	    (tcp->payload == NULL || dialogue_is_reading(tcp->payload->talk));
+}
+
+bool
+tcp_start_is_unproven(const struct tcp *tcp)
+{
+	const struct tcp_side *client = &tcp->sides[SIDE_CLIENT];
+
+	return tcp->payload != NULL && tcp->payload->highest[SIDE_CLIENT] > 0 &&
+	    (!client->syn || client->syn_payload > 0);
+}
+
+bool
 tcp_shed(struct tcp *tcp)
 {
 	struct tcp_payload *payload = tcp->payload;

@@ -28,6 +28,10 @@ uint64_t tcp_segment(struct tcp *tcp, const struct packet *packet, enum side sid
     struct observer *obs, struct hit_search *search);
 /* Whether it has ended, and can soon be forgotten. */
 bool tcp_is_closed(const struct tcp *tcp);
+/* Whether the server may still take a name on it, whatever the client has feigned. */
+bool tcp_may_go_on(const struct tcp *tcp);
+/* Whether it sent payload, and no plain handshake showed where that begins. */
+bool tcp_start_is_unproven(const struct tcp *tcp);
 /* Once both ends have closed and no name can follow, frees the inspected bytes and returns true. */
 bool tcp_shed(struct tcp *tcp);
 /* Reads what still waits, and returns how many client bytes the server got and we never saw. */

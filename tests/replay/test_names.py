@@ -168,6 +168,16 @@ class Streams(NameTest):
             self.expect(why, talk.capture, MISMATCH if why == "after a reset" else ALLOWED, gaps=["name-lost"])
 
     @each_family
+    def test_a_forgotten_connection_that_goes_on_is_a_gap(self):
+        hello = tls_hello(DROP)
+        cover = tls_hello(API) + tls_record(23, hello)[:5]
+        for why, flags in (("a feigned reset", RST), ("a feigned SYN", SYN)):
+            talk = self.open().segment(True, flags, seq=9 << 28)
+            talk.capture.wait(130)
+            talk.segment(True, ACK, cover + hello, talk.seq[True] - len(cover))
+            self.expect(why, talk.capture, ALLOWED, gaps=["name-lost"])
+
+    @each_family
     def test_a_decoy_that_would_wrap_the_stream_is_a_gap(self):
         talk = self.open()
         start = talk.seq[True]
