@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "classify/rules/risk.h"
 #include "sensor/base/map.h"
 #include "sensor/base/memory.h"
 
@@ -67,7 +68,9 @@ add_address_row(struct table *table, size_t index)
 	    add_prefix(
 	        &table->addresses[rule->kind], &rule->prefix, single ? rule->ports[0].first : 0),
 	    index);
-	*add_prefix(&table->listed, &rule->prefix, 0) = 1;
+	/* That anyone may connect must not open everyone's reverse zone. */
+	if (rule->kind != RULE_INBOUND || !risk_is_vast(&rule->prefix))
+		*add_prefix(&table->listed, &rule->prefix, 0) = 1;
 }
 
 static void

@@ -46,7 +46,7 @@ void table_each_search(
 /* The resolver row that lists this server, whoever asked it; or NULL. */
 const struct rule *table_find_resolver(
     const struct table *table, const struct addr *addr, uint16_t port);
-/* Whether any row lists this address, on any port. */
+/* Whether a row lists this address, on any port. A vast inbound row lists none. */
 bool table_lists_address(const struct table *table, const struct addr *addr);
 /* Whether a search row gives exactly this suffix. */
 bool table_is_suffix(const struct table *table, const char *name);

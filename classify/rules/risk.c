@@ -66,16 +66,22 @@ ends_like_port(const struct rule *rule)
 	return addr_parse(text, &shorter);
 }
 
+bool
+risk_is_vast(const struct prefix *prefix)
+{
+	uint8_t first = prefix->addr.bytes[0];
+
+	return prefix->addr.family == ADDR_V6
+	    ? prefix->bits < 16 && first < 0xfc
+	    : prefix->bits <= 8 && first != 10 && first != 127 && first < 224;
+}
+
 static const char *
 risk_of_prefix(const struct rule *rule)
 {
 	const struct prefix *prefix = &rule->prefix;
-	uint8_t first = prefix->addr.bytes[0];
-	bool is_vast = prefix->addr.family == ADDR_V6
-	    ? prefix->bits < 16 && first < 0xfc
-	    : prefix->bits <= 8 && first != 10 && first != 127 && first < 224;
 
-	if (is_vast)
+	if (risk_is_vast(prefix))
 		return prefix->bits == 0 ? "covers every address" : "covers much of the internet";
 	if (rule->kind != RULE_ADDRESS)
 		return NULL;

@@ -8,5 +8,7 @@
 const char *risk_of_rule(const struct rule *rule);
 /* Whether anyone can register a name just below this one, as below com and co.uk. */
 bool risk_is_registry(const char *name);
+/* Whether it holds so much of the internet that anyone can have an address in it. */
+bool risk_is_vast(const struct prefix *prefix);
 
 #endif

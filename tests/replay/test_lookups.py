@@ -51,6 +51,13 @@ class Queries(SceneTest):
         self.ask("of a name that may only be looked up", known[2:], "leak dns-name", self.tied("buildbox.corp.example"))
 
     @each_family
+    def test_a_port_open_to_all_allows_no_reverse_lookup(self):
+        query = [dns_query(reverse_name(self.net.outside), wire.PTR)]
+        everyone = "[::/0]" if self.net.six else "0.0.0.0/0"
+        for peers, wanted in ((everyone, "leak dns-name"), ("[{outside}]", "allowed lookup")):
+            self.ask(peers, query, wanted, table=f"resolver [{{resolver}}]:53\ninbound tcp {peers}:22\n")
+
+    @each_family
     def test_a_delegated_reverse_name(self):
         for address, wanted in ((self.net.server, "allowed lookup"), (self.net.outside, "leak dns-name")):
             name = reverse_name(address)
