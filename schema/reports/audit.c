@@ -89,6 +89,16 @@ audit_judgements(struct store *st, int64_t run_id)
 }
 
 struct query *
+audit_canaries(struct store *st, int64_t run_id)
+{
+	return sql_query(st,
+	    "SELECT label, sha256,"
+	    " EXISTS (SELECT 1 FROM limits_reached WHERE run_id = ?1 AND kind = 'canary-hits')"
+	    " FROM canaries WHERE run_id = ?1",
+	    "i", run_id);
+}
+
+struct query *
 audit_earlier_verdicts(struct store *st)
 {
 	return sql_query(st,

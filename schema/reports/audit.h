@@ -21,6 +21,9 @@ struct query *audit_contradictions(struct store *st);
  */
 struct query *audit_judgements(struct store *st, int64_t run_id);
 
+/* The label and hash of each canary of a run, and whether the run reached the cap on hits. */
+struct query *audit_canaries(struct store *st, int64_t run_id);
+
 /* The verdict, reason, name, layer, path and doubt that a later judgement replaced. */
 struct query *audit_earlier_verdicts(struct store *st);
 void audit_seek_earlier(struct query *earlier, int64_t flow_id, int64_t judgement);

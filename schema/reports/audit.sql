@@ -14,6 +14,12 @@ UNION ALL
 SELECT printf('run %d counts %d frames out, but its flows sent %d', id, frames_out, due_frames_out)
     FROM derived WHERE frames_out != due_frames_out
 UNION ALL
+-- Flows are numbered as they begin, so a hole shows one that was removed, even if it sent nothing.
+SELECT printf('run %d numbers its flows from %d to %d, but has %d', id, first_flow_id, last, flows)
+    FROM derived JOIN (SELECT run_id, min(id) AS first, max(id) AS last, count(*) AS flows
+                       FROM flows GROUP BY run_id) ON run_id = id
+    WHERE NOT cut_off AND (first != first_flow_id OR last - first + 1 != flows)
+UNION ALL
 SELECT printf('run %d counts %d frames, of which %d crossed', id, frames, frames_out)
     FROM derived WHERE frames < frames_out AND NOT cut_off
 UNION ALL
@@ -38,6 +44,16 @@ SELECT printf('flow %d sent more during attempts than it sent in all', f.id)
     FROM (SELECT flow_id, total(packets_out) AS packets FROM activity GROUP BY flow_id) a
     JOIN flows f ON f.id = a.flow_id JOIN derived r ON r.id = f.run_id
     WHERE NOT cut_off AND a.packets > f.packets_out
+UNION ALL
+SELECT printf('flow %d has a hit of %d of %d bytes on the canary %s, which its run cannot have had',
+              f.id, bytes_seen, bytes_total, canary)
+    FROM canary_hits CROSS JOIN flows f ON f.id = flow_id
+    WHERE bytes_seen NOT BETWEEN 12 AND bytes_total OR f.place != 'wire' OR f.packets_out = 0
+        OR NOT EXISTS (SELECT 1 FROM canaries
+                       WHERE run_id = f.run_id AND label = canary AND bytes = bytes_total)
+UNION ALL
+SELECT DISTINCT printf('flow %d carried a canary during an attempt, but has no hit', flow_id)
+    FROM activity WHERE canary AND flow_id NOT IN (SELECT flow_id FROM canary_hits)
 UNION ALL
 -- A blob, or text with a NUL in it, would read as one thing in C and compare as another in SQL.
 SELECT printf('flow %d has no verdict that SQL can read', id)

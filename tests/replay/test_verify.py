@@ -54,8 +54,8 @@ EDITS = [
 
 
 class VerifyTest(CampaignTest):
-    def faults(self, bundle):
-        done = self.sensor("verify", bundle, "--json", status=None)
+    def faults(self, bundle, *options):
+        done = self.sensor("verify", bundle, "--json", *options, status=None)
         result = json.loads(done.stdout)
         self.assertEqual(done.returncode, int(not result["verified"]), done.stderr)
         return result["faults"]
@@ -96,6 +96,15 @@ class Edits(VerifyTest):
         leaks = self.rows("SELECT 'verdict', id FROM leaks", db=self.bundle / "evidence.db")
         self.assertEqual(columns(self.faults(forged), "kind", "flow_id"), leaks)
         self.assertIn(f"evidence.db: flow {leaks[0][1]}: ", self.sensor("verify", forged, status=1).stdout)
+
+    def test_a_flow_removed_with_its_packets_and_counts_leaves_a_hole(self):
+        with closing(sqlite3.connect(self.db)) as db:
+            db.executescript(f"""CREATE TEMP TABLE gone AS SELECT * FROM flows WHERE id = {UPLOAD};
+                DELETE FROM packets WHERE flow_id = {UPLOAD}; DELETE FROM names WHERE flow_id = {UPLOAD};
+                DELETE FROM flows WHERE id = {UPLOAD};
+                UPDATE runs SET frames_out = frames_out - (SELECT packets_out FROM gone)""")
+        self.assertEqual(columns(self.faults(self.export("forged")), "message"),
+                         [("run 1 numbers its flows from 1 to 8, but has 7",)])
 
     def test_an_edited_earlier_verdict_is_named(self):
         self.sensor("allow", "add", wire.OUTSIDE)
@@ -192,10 +201,58 @@ class Edits(VerifyTest):
         self.assertNotEqual(shell(check).returncode, 0)
 
 
+class CanaryHits(VerifyTest):
+    OTHER = "other-1b9e4d7c2a6f8035"
+
+    def setUp(self):
+        super().setUp()
+        capture = campaign.usual_work(wire.Capture())
+        campaign.lookup_with_canary(capture)
+        capture.connect(wire.OUTSIDE, 9).send(campaign.CANARY[:16].encode(), size=5).close()
+        # Allowed until the hit is complete, so that its first bytes are not kept.
+        capture.connect(wire.SERVER, 443).send(wire.tls_hello("api.model.example")).send(bytes(9000)).send(
+            self.OTHER.encode(), size=4).close()
+        self.read(capture, "--canary", self.write("canaries.txt", f"key={campaign.CANARY}\ntoken={self.OTHER}\n"))
+
+    def forged(self, edit, *options):
+        shutil.copy(self.export("honest") / "evidence.db", self.dir / "forged.db")
+        with closing(sqlite3.connect(self.dir / "forged.db")) as db:
+            db.executescript(edit)
+        messages = columns(self.faults(self.export("forged", "--db", "forged.db"), *options), "message")
+        for name in "honest", "forged":
+            shutil.rmtree(self.dir / name)
+        return "\n".join(message for (message,) in messages)
+
+    def test_hits_are_found_again_under_any_label(self):
+        bundle = self.export()
+        self.assertIn("that needs --canary", self.sensor("verify", bundle).stdout)
+        for values, found in [(f"{self.OTHER}\ntoken={campaign.CANARY}", 2), (self.OTHER, 0), ("never-planted-1", 0)]:
+            done = self.sensor("verify", bundle, "--canary", self.write("given.txt", values))
+            self.assertIn(f"found again in kept packets: {found} of 3.", done.stdout)
+
+    def test_edited_hits_are_named(self):
+        for edit, says in [("DELETE FROM canary_hits", r"carry 23 bytes of the canary key \(hex\), but 0"),
+                           ("DELETE FROM canary_hits; DELETE FROM canaries", "carry 16 bytes of the canary key"),
+                           ("UPDATE canary_hits SET bytes_seen = 12", "but 12 are stored"),
+                           ("UPDATE canary_hits SET bytes_seen = bytes_total", "its packets carry 16")]:
+            with self.subTest(edit):
+                self.assertRegex(self.forged(edit, "--canary", "canaries.txt"), says)
+
+    def test_impossible_hits_are_named_without_the_values(self):
+        for edit in "canary = 'made-up'", "bytes_seen = 99", "bytes_seen = 3", "bytes_total = 50":
+            self.assertIn("which its run cannot have had", self.forged(f"UPDATE canary_hits SET {edit}"))
+        self.assertIn("flow 1 carried a canary during an attempt",
+                      self.forged("INSERT INTO activity VALUES (1, 1, 1, 1, 1, 0, 0, 1)"))
+
+    def test_a_redacted_bundle_cannot_be_searched(self):
+        done = self.sensor("verify", self.export("public", "--redact"), "--canary", "canaries.txt", status=2)
+        self.assertIn("no packets to search", done.stderr)
+
+
 class NoFalseAlarm(VerifyTest):
     def test_rounds(self):
         self.play()
-        self.assertEqual(self.faults(self.export()), [])
+        self.assertEqual(self.faults(self.export(), "--canary", "canaries.txt"), [])
 
     def test_awkward_traffic(self):
         capture = campaign.usual_work(wire.Capture())

@@ -10,6 +10,7 @@ libtools_a_SOURCES += \
 	tools/report/html_charts.c \
 	tools/report/manifest.c tools/report/manifest.h \
 	tools/report/model.c tools/report/model.h \
+	tools/report/planted.c tools/report/planted.h \
 	tools/report/redact.c tools/report/redact.h \
 	tools/report/rederive.c tools/report/rederive.h \
 	tools/report/render.h \

@@ -19,6 +19,8 @@ struct pass {
 	struct query *earlier;
 	struct progress progress;
 	int64_t flows;
+	const struct canaries *canaries;
+	struct planted planted; /* of the run in hand */
 	/* The judgement in hand. */
 	struct judge *judge;
 	int64_t number;
@@ -65,6 +67,7 @@ check_flow(void *context, const struct stored_flow *flow, struct error *err)
 	struct stored_flow due = stored_flow_of(flow->run_id, &flow->facts, &verdict);
 	const char *stored[] = {
 	    flow->verdict, flow->reason, flow->name, flow->layer, flow->path, flow->doubt};
+	struct replayed replayed;
 
 	(void)err;
 	if (!pass->stands) {
@@ -80,7 +83,10 @@ check_flow(void *context, const struct stored_flow *flow, struct error *err)
 		return 0;
 	}
 	compare(pass, &due, stored);
-	pass->counts->flows_with_packets += replay_flow(pass->replay, flow, pass->cut_off);
+	replayed = replay_flow(pass->replay, flow, &pass->planted, pass->cut_off);
+	pass->counts->flows_with_packets += replayed.had_packets;
+	pass->counts->canary_hits += (int64_t)flow->facts.hit_count;
+	pass->counts->canary_hits_found += (int64_t)replayed.hits_found;
 	term_progress(&pass->progress, (uint64_t)++pass->counts->flows, (uint64_t)pass->flows);
 	return 0;
 }
@@ -103,8 +109,8 @@ check_judgement(struct pass *pass, int64_t run_id, bool trust_sni, struct error 
 static int
 check_run(struct pass *pass, int64_t run_id, struct error *err)
 {
+	int status = planted_of_run(pass->st, run_id, pass->canaries, &pass->planted, err);
 	struct query *judgements = audit_judgements(pass->st, run_id);
-	int status = 0;
 
 	while (status == 0 && query_next(judgements)) {
 		pass->number = query_int(judgements, 0);
@@ -113,6 +119,7 @@ check_run(struct pass *pass, int64_t run_id, struct error *err)
 		status = check_judgement(pass, run_id, query_int(judgements, 1) != 0, err);
 	}
 	pass->counts->runs++;
+	planted_free(&pass->planted);
 	return query_close(judgements, err) != 0 ? -1 : status;
 }
 
@@ -157,13 +164,14 @@ check_contradictions(struct store *st, struct faults *faults, struct error *err)
 }
 
 int
-rederive_all(struct store *st, int64_t flows, struct faults *faults, struct rederived *out,
-    struct error *err)
+rederive_all(struct store *st, int64_t flows, const struct canaries *canaries,
+    struct faults *faults, struct rederived *out, struct error *err)
 {
 	struct pass pass = {.st = st,
 	    .faults = faults,
 	    .counts = out,
 	    .flows = flows,
+	    .canaries = canaries,
 	    .progress = {.label = "verdicts"}};
 	int64_t *ids;
 	size_t count;

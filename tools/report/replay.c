@@ -7,6 +7,7 @@
 #include "schema/reports/evidence.h"
 #include "sensor/base/map.h"
 #include "sensor/base/memory.h"
+#include "sensor/flow/hits.h"
 #include "tools/report/bundle.h"
 #include "tools/results/finding.h"
 
@@ -18,7 +19,9 @@ enum { PORT_DHCP_CLIENT = 68, PORT_DHCPV6_CLIENT = 546 };
 /* What is known of the flow in hand. */
 struct trial {
 	const struct stored_flow *flow;
+	const struct planted *planted;
 	uint64_t packets;
+	size_t hits_found;
 	bool from_start; /* its first packet was kept */
 	bool cut;        /* a packet is shorter than it was sent */
 	bool fragments;  /* some are fragments, which may have been joined at another time */
@@ -157,8 +160,53 @@ check_whole(struct replay *replay, const struct flow_facts *seen)
 		    stored->bytes_out, stored->payload_out, seen->bytes_out, seen->payload_out);
 }
 
-/* Upkeep depends on other flows, but no flow with payload is any, except DHCP and the ICMP kinds.
- */
+/* Values may share a label, and the hit that is stored for them is the largest. */
+static uint32_t
+bytes_seen(const struct flow_facts *facts, const struct canary_hit *hit)
+{
+	uint32_t most = 0;
+
+	for (size_t i = 0; i < facts->hit_count; i++)
+		if (facts->hits[i].encoding == hit->encoding &&
+		    strcmp(facts->hits[i].label, hit->label) == 0)
+			most = GREATER(most, facts->hits[i].bytes_seen);
+	return most;
+}
+
+static void
+check_hits(struct replay *replay, const struct flow_facts *seen)
+{
+	struct trial *trial = &replay->trial;
+	const struct flow_facts *stored = &trial->flow->facts;
+	bool complete = trial->whole && !trial->maybe_open && seen->hit_count < FLOW_HITS_MAX;
+	bool comparable = !trial->planted->overflowed && !trial->fragments;
+	size_t found = 0;
+
+	for (size_t i = 0; comparable && i < seen->hit_count; i++) {
+		const struct canary_hit *hit = &seen->hits[i];
+
+		if (bytes_seen(stored, hit) < hit->bytes_seen)
+			FAULT(replay,
+			    "its packets carry %" PRIu32
+			    " bytes of the canary %s (%s), but %" PRIu32 " are stored",
+			    hit->bytes_seen, hit->label, encoding_words[hit->encoding],
+			    bytes_seen(stored, hit));
+	}
+	for (size_t i = 0; i < stored->hit_count; i++) {
+		const struct canary_hit *hit = &stored->hits[i];
+		uint32_t bytes = bytes_seen(seen, hit);
+
+		found += bytes >= hit->bytes_seen;
+		if (bytes < hit->bytes_seen && complete && planted_has(trial->planted, hit->label))
+			FAULT(replay,
+			    "it is stored with %" PRIu32
+			    " bytes of the canary %s (%s), but its packets carry %" PRIu32,
+			    hit->bytes_seen, hit->label, encoding_words[hit->encoding], bytes);
+	}
+	trial->hits_found = GREATER(trial->hits_found, found);
+}
+
+/* Upkeep depends on other flows, but only DHCP and the ICMP kinds of it have payload. */
 static bool
 may_be_upkeep(const struct flow_facts *seen)
 {
@@ -223,6 +271,7 @@ take_flow(void *context, const struct flow_update *update)
 	check_circumstances(replay, seen);
 	trial->whole = trial->whole && packet_count(seen) == trial->packets;
 	check_names(replay, seen);
+	check_hits(replay, seen);
 	if (trial->whole && !trial->maybe_open)
 		check_whole(replay, seen);
 	return RECEIPT_FACTS;
@@ -320,20 +369,22 @@ survey(struct replay *replay)
 	    !(stored->traits & (TRAIT_EVICTED | TRAIT_NAME_LOST));
 }
 
-bool
-replay_flow(struct replay *replay, const struct stored_flow *flow, bool maybe_open)
+struct replayed
+replay_flow(struct replay *replay, const struct stored_flow *flow, const struct planted *planted,
+    bool maybe_open)
 {
-	const struct pipeline_options options = {.first_flow_id = 1, .live = maybe_open};
+	const struct pipeline_options options = {
+	    .first_flow_id = 1, .canaries = planted->set, .live = maybe_open};
 	const struct pipeline_sink sink = {replay, keep_nothing, take_flow, take_answer,
 	    ignore_prefix, ignore_activity, ignore_shortfall, ignore_shortfall};
 	struct pipeline *pipeline;
 	struct evidence_packet kept;
 	struct packet packet;
 
-	replay->trial = (struct trial){.flow = flow, .maybe_open = maybe_open};
+	replay->trial = (struct trial){.flow = flow, .planted = planted, .maybe_open = maybe_open};
 	survey(replay);
 	if (replay->trial.packets == 0)
-		return false;
+		return (struct replayed){0};
 	pipeline = pipeline_new(&options, &sink);
 	for (evidence_seek_flow(replay->packets, flow->facts.id);
 	     evidence_next(replay->packets, &kept);) {
@@ -349,7 +400,7 @@ replay_flow(struct replay *replay, const struct stored_flow *flow, bool maybe_op
 	if (replay->trial.whole)
 		check_answers(replay);
 	map_free(&replay->trial.answers, NULL);
-	return true;
+	return (struct replayed){true, replay->trial.hits_found};
 }
 
 struct replay *

@@ -8,11 +8,18 @@
 
 #include "schema/results/stored.h"
 #include "tools/report/faults.h"
+#include "tools/report/planted.h"
+
+struct replayed {
+	bool had_packets;
+	size_t hits_found; /* the stored canary hits that they bear out */
+};
 
 /* After audit_prepare. */
 struct replay *replay_new(struct store *st, struct faults *faults);
-/* Whether the flow had any packets. With `maybe_open`, it may have been stored before its end. */
-bool replay_flow(struct replay *replay, const struct stored_flow *flow, bool maybe_open);
+/* With `maybe_open`, the flow may have been stored before its end. */
+struct replayed replay_flow(struct replay *replay, const struct stored_flow *flow,
+    const struct planted *planted, bool maybe_open);
 /* As with a query, a failure of the database itself comes out here. */
 int replay_close(struct replay *replay, struct error *err);
 

@@ -23,6 +23,7 @@ struct check {
 	struct names present;
 	struct map listed, expected;
 	struct manifest manifest;
+	const struct canaries *canaries;
 	struct faults *faults;
 	struct verification *out;
 };
@@ -185,7 +186,7 @@ check_evidence(struct check *check, struct error *err)
 	if (st == NULL)
 		return 0;
 	if (bundle_plan(st, &check->manifest, &bundle, err) != 0 ||
-	    rederive_all(st, report_total(&bundle.report, "flows"), check->faults,
+	    rederive_all(st, report_total(&bundle.report, "flows"), check->canaries, check->faults,
 	        &check->out->rederived, err) != 0)
 		faults_add(check->faults, "database", BUNDLE_DATABASE, 0, "cannot be checked: %s",
 		    err->text);
@@ -232,6 +233,10 @@ check_contents(struct check *check, struct json_tree *tree, int64_t edition, str
 	    !check->manifest.redacted && check->manifest.edition < edition;
 	if (!check->manifest.redacted)
 		return check_evidence(check, err);
+	if (check->canaries != NULL)
+		return error_set(err,
+		    "%s: is redacted, so it has no packets to search; leave --canary out",
+		    check->path);
 	check_redacted(check);
 	return 0;
 }
@@ -240,7 +245,14 @@ int
 verify_bundle(const char *path, int64_t edition, struct faults *faults, struct verification *out,
     struct error *err)
 {
-	struct check check = {.path = path, .faults = faults, .out = out};
+	return verify_bundle_searching(path, edition, NULL, faults, out, err);
+}
+
+int
+verify_bundle_searching(const char *path, int64_t edition, const struct canaries *canaries,
+    struct faults *faults, struct verification *out, struct error *err)
+{
+	struct check check = {.path = path, .canaries = canaries, .faults = faults, .out = out};
 	struct json_tree *tree = NULL;
 	int status = -1;
 

@@ -19,5 +19,8 @@ struct verification {
  */
 int verify_bundle(const char *path, int64_t edition, struct faults *faults,
     struct verification *out, struct error *err);
+/* The same, and the kept packets are searched for `canaries` unless that is NULL. */
+int verify_bundle_searching(const char *path, int64_t edition, const struct canaries *canaries,
+    struct faults *faults, struct verification *out, struct error *err);
 
 #endif

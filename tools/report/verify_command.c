@@ -1,13 +1,19 @@
 /* The `verify` command. */
 #include <inttypes.h>
 
+#include "tools/allow/load.h"
 #include "tools/cli/term.h"
 #include "tools/commands.h"
 #include "tools/report/model.h"
 #include "tools/report/verify.h"
 
+static const struct option_spec options[] = {
+    {"canary", "FILE", "search the kept packets for these secrets, to check the hits", 0, false},
+    {0},
+};
+
 static void
-print_text(const char *path, const struct verification *done, size_t faults)
+print_text(const char *path, const struct verification *done, size_t faults, bool searched)
 {
 	const struct rederived *counts = &done->rederived;
 
@@ -26,6 +32,13 @@ print_text(const char *path, const struct verification *done, size_t faults)
 		printf("  Verdicts derived again from the facts and the table: %" PRId64 ".\n"
 		       "  Flows whose facts were checked against kept packets: %" PRId64 ".\n",
 		    counts->flows, counts->flows_with_packets);
+		if (searched)
+			printf("  Canary hits found again in kept packets: %" PRId64 " of %" PRId64
+			       ".\n",
+			    counts->canary_hits_found, counts->canary_hits);
+		else if (counts->canary_hits > 0)
+			printf("  Canary hits were not checked against the packets: that needs "
+			       "--canary FILE.\n");
 		printf("  The %sflow files, tables and packets follow from evidence.db.\n",
 		    done->reports_by_figures ? "" : "reports, ");
 	}
@@ -55,6 +68,8 @@ finish_json(struct json *json, const struct verification *done, bool verified)
 	json_int(json, "runs", done->rederived.runs);
 	json_int(json, "flows", done->rederived.flows);
 	json_int(json, "flows_with_packets", done->rederived.flows_with_packets);
+	json_int(json, "canary_hits", done->rederived.canary_hits);
+	json_int(json, "canary_hits_found", done->rederived.canary_hits_found);
 	json_close(json, '}');
 }
 
@@ -63,23 +78,29 @@ run_verify(const struct args *args)
 {
 	struct json json = {.out = stdout};
 	struct faults faults = {.out = stdout, .json = args->json ? &json : NULL};
+	const char *canary_file = args_value(args, "canary");
+	struct canaries *canaries = NULL;
 	struct verification done;
 	struct error err;
 	int status;
 
+	if (canary_file != NULL && (canaries = load_canary_file(canary_file, &err)) == NULL)
+		return term_fail(&err);
 	if (args->json) {
 		json_open(&json, NULL, '{');
 		json_text(&json, "bundle", args->operands[0]);
 		json_open(&json, "faults", '[');
 	}
-	status = verify_bundle(args->operands[0], REPORT_EDITION, &faults, &done, &err);
+	status = verify_bundle_searching(
+	    args->operands[0], REPORT_EDITION, canaries, &faults, &done, &err);
+	canaries_free(canaries);
 	term_status_clear();
 	if (args->json)
 		finish_json(&json, &done, status == 0 && faults.count == 0);
 	if (status != 0)
 		return term_fail(&err);
 	if (!args->json)
-		print_text(args->operands[0], &done, faults.count);
+		print_text(args->operands[0], &done, faults.count, canary_file != NULL);
 	return faults.count == 0 ? STATUS_CLEAN : STATUS_LEAK;
 }
 
@@ -92,9 +113,11 @@ const struct command verify_command = {
                "evidence.db. It exits 0 if all agree, and 1 after naming each that does not.\n"
                "It writes nothing to the bundle, and does not open --db.\n",
     .examples = "egress-sensor verify evidence\n"
+                "egress-sensor verify evidence --canary canaries.txt\n"
                 "egress-sensor verify evidence --json | jq .faults\n",
     .min_operands = 1,
     .max_operands = 1,
     .prints_json = true,
+    .options = {options},
     .run = run_verify,
 };
