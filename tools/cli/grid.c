@@ -21,16 +21,6 @@ grid_add(struct grid *grid, const char *text)
 	grid->cells[grid->count++] = term_escape(text == NULL ? "-" : text);
 }
 
-static size_t
-characters_in(const char *text)
-{
-	size_t count = 0;
-
-	for (; *text != '\0'; text++)
-		count += (*text & 0xc0) != 0x80;
-	return count;
-}
-
 static void
 print_row(
     const struct grid *grid, const struct column *columns, size_t first, FILE *out, int indent)
@@ -40,7 +30,7 @@ print_row(
 	for (size_t i = 0; i < grid->columns && first + i < grid->count; i++) {
 		const char *cell = grid->cells[first + i];
 		int padding =
-		    (int)(columns[i].width - LESSER(characters_in(cell), columns[i].width));
+		    (int)(columns[i].width - LESSER(term_columns(cell), columns[i].width));
 		int before = columns[i].has_words ? 0 : padding;
 
 		buffer_printf(&line, "%*s%s%*s", before, "", cell, padding - before + GUTTER, "");
@@ -60,7 +50,7 @@ grid_print(struct grid *grid, FILE *out, int indent)
 	for (size_t i = 0; i < grid->count; i++) {
 		struct column *column = &columns[i % grid->columns];
 		const char *cell = grid->cells[i];
-		size_t width = characters_in(cell);
+		size_t width = term_columns(cell);
 
 		column->width = GREATER(column->width, LESSER(width, COLUMN_WIDTH_MAX));
 		if (i >= grid->columns && strcmp(cell, "-") != 0 &&

@@ -9,15 +9,21 @@ put_string(FILE *out, const char *text)
 {
 	putc('"', out);
 	while (*text != '\0') {
-		size_t size = term_safe_character(text);
-
-		if (*text == '"' || *text == '\\')
-			putc('\\', out);
 		/* '<' is escaped so that the text can stand inside an HTML script element. */
-		if (size == 0 || *text == '<')
-			fprintf(out, "\\u%04x", (uint8_t)*text);
-		else
+		size_t size = term_safe_span(text, "\"\\<");
+		uint32_t point;
+
+		if (size > 0) {
 			fwrite(text, 1, size, out);
+		} else {
+			/* Unsafe characters are all below U+10000. A stray byte is read as Latin-1.
+			 */
+			size = term_decode(text, &point);
+			if (point == '"' || point == '\\')
+				fprintf(out, "\\%c", *text);
+			else
+				fprintf(out, "\\u%04" PRIx32, point);
+		}
 		text += GREATER(size, 1);
 	}
 	putc('"', out);

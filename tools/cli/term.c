@@ -32,15 +32,16 @@ takes_colour(FILE *out)
 }
 
 size_t
-term_safe_character(const char *text)
+term_decode(const char *text, uint32_t *out)
 {
-	static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+	static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
 	const uint8_t *bytes = (const uint8_t *)text;
 	size_t size = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
 	uint32_t point = bytes[0] & (0x7fU >> size);
 
+	*out = bytes[0];
 	if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-		return bytes[0] >= ' ' && bytes[0] < 0x7f;
+		return bytes[0] != '\0' && bytes[0] < 0x80;
 	for (size_t i = 1; i < size; i++) {
 		if ((bytes[i] & 0xc0) != 0x80)
 			return 0;
@@ -48,11 +49,63 @@ term_safe_character(const char *text)
 	}
 	if (point < least[size] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
 		return 0;
+	*out = point;
+	return size;
+}
+
+size_t
+term_safe_character(const char *text)
+{
+	uint32_t point;
+	size_t size = term_decode(text, &point);
+
+	if (point < ' ' || (point >= 0x7f && point < 0xa0))
+		return 0;
 	/* Direction overrides and line separators can make text read as something else. */
-	if (point == 0x200e || point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
-	    (point >= 0x2066 && point <= 0x2069))
+	if (point == 0x61c || point == 0x200e || point == 0x200f ||
+	    (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069))
 		return 0;
 	return size;
+}
+
+size_t
+term_safe_span(const char *text, const char *but)
+{
+	size_t span = 0;
+
+	for (size_t size; (size = term_safe_character(text + span)) > 0; span += size)
+		for (const char *mark = but; *mark != '\0'; mark++)
+			if (text[span] == *mark)
+				return span;
+	return span;
+}
+
+/* The main blocks of Unicode's East Asian Width. wcwidth would need a locale to be installed. */
+static size_t
+columns_of(uint32_t point)
+{
+	static const struct {
+		uint32_t first, last;
+		size_t columns;
+	} blocks[] = {{0x300, 0x36f, 0}, {0x1100, 0x115f, 2}, {0x200b, 0x200d, 0},
+	    {0x2e80, 0xa4cf, 2}, {0xac00, 0xd7a3, 2}, {0xf900, 0xfaff, 2}, {0xfe00, 0xfe0f, 0},
+	    {0xfe30, 0xfe6f, 2}, {0xff01, 0xff60, 2}, {0x1f300, 0x1faff, 2}, {0x20000, 0x3fffd, 2}};
+
+	for (size_t i = 0; i < COUNT_OF(blocks) && point >= blocks[i].first; i++)
+		if (point <= blocks[i].last)
+			return blocks[i].columns;
+	return 1;
+}
+
+size_t
+term_columns(const char *text)
+{
+	size_t columns = 0;
+	uint32_t point;
+
+	for (size_t size; (size = term_decode(text, &point)) > 0; text += size)
+		columns += columns_of(point);
+	return columns;
 }
 
 char *
@@ -61,7 +114,7 @@ term_escape(const char *text)
 	struct buffer out = {0};
 
 	while (*text != '\0') {
-		size_t size = term_safe_character(text);
+		size_t size = term_safe_span(text, "");
 
 		if (size > 0)
 			buffer_add(&out, text, size);

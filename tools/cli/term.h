@@ -8,11 +8,18 @@
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_BAD, STYLE_WARN, STYLE_GOOD };
 
+/* The size of the UTF-8 character at `text`. At a stray byte or the end, 0, and `out` is the byte.
+ */
+size_t term_decode(const char *text, uint32_t *out);
 /*
  * The size of the character at `text` if it is valid UTF-8 and safe to show; 0 for a control or
  * direction character, a stray byte, or the end.
  */
 size_t term_safe_character(const char *text);
+/* The size of the safe characters with which `text` begins, up to any byte of `but`. */
+size_t term_safe_span(const char *text, const char *but);
+/* The width of escaped text on a terminal. */
+size_t term_columns(const char *text);
 /* `text` with every unsafe byte, newlines too, written \xNN. The caller frees it. */
 char *term_escape(const char *text);
 /* printf with every unsafe byte escaped. A newline is kept only at the end of the format. */

@@ -15,9 +15,15 @@ typedef void row_writer(
 static void
 put_csv_text(FILE *out, const char *text)
 {
-	char *safe = term_escape(text);
-	bool quoted = strpbrk(safe, "\",; ") != NULL, at_start = true;
+	bool quoted, at_start = true;
+	char *safe;
 
+	if (strchr("=+-@", *text) == NULL && text[term_safe_span(text, "\",; ")] == '\0') {
+		fputs(text, out);
+		return;
+	}
+	safe = term_escape(text);
+	quoted = strpbrk(safe, "\",; ") != NULL;
 	fputs(quoted ? "\"" : "", out);
 	for (const char *at = safe; *at != '\0'; at++) {
 		if (at_start && strchr("=+-@", *at) != NULL)
