@@ -13,46 +13,66 @@ CREATE TEMP TABLE flow_totals AS
     FROM scope_flows;
 
 -- A row for each destination; or for each finding, while they all fit. Only findings are told
--- apart by run.
+-- apart by run. The order leaves each kind's rows together, so that they need no further sort.
 CREATE TEMP TABLE destinations AS
-    SELECT min(id) AS id, iif(is_finding, run_id, 0) AS run_id, is_finding, has_canary, verdict,
-           reason, proto, remote_addr, remote_port, name, count(*) AS flows,
-           total(packets_out) AS packets_out, total(payload_out) AS payload_out
-    FROM scope_flows
-    GROUP BY 2, is_finding, has_canary, verdict, reason, proto, remote_addr, remote_port, name,
-             iif(is_finding AND (SELECT findings <= rows_max FROM flow_totals, scope), id, 0);
+    SELECT min(id) AS id, iif(is_finding, run_id, 0) AS run_id, has_canary, verdict, reason, proto,
+           remote_addr, remote_port, name,
+           iif(is_finding AND (SELECT findings <= rows_max FROM flow_totals, scope), id, 0) AS alone,
+           is_finding, count(*) AS flows, total(packets_out) AS packets_out,
+           total(payload_out) AS payload_out
+    FROM scope_flows GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10 ORDER BY 2, 3, 4, 5, 6, 7, 8, 9, 10;
+
+-- Where each kind's rows lie in `destinations`, and how many of them it may keep.
+CREATE TEMP TABLE kinds (first INTEGER PRIMARY KEY, last INTEGER, fits INTEGER, share INTEGER);
+INSERT INTO kinds
+    WITH starts AS (
+        SELECT d.rowid AS first, d.is_finding
+        FROM destinations d LEFT JOIN destinations e ON e.rowid = d.rowid - 1
+        WHERE (d.run_id, d.has_canary, d.verdict, d.reason, d.proto)
+            IS NOT (e.run_id, e.has_canary, e.verdict, e.reason, e.proto))
+    SELECT first, last, sum(last - first + 1) OVER peers <= rows_max,
+           max(rows_max / count(*) OVER peers / 2 - 1, 1)
+    FROM scope, (SELECT *, ifnull(lead(first) OVER (ORDER BY first) - 1,
+                                  (SELECT max(rowid) FROM destinations)) AS last FROM starts)
+    WINDOW peers AS (PARTITION BY is_finding);
+
+CREATE TEMP TABLE scanned_addrs AS
+    SELECT remote_addr FROM destinations GROUP BY 1 HAVING count(*) > 100;
+CREATE TEMP TABLE scanned_ports AS
+    SELECT remote_port FROM destinations GROUP BY 1 HAVING count(*) > 100;
+
+CREATE TEMP VIEW ranged AS
+    SELECT d.*, d.rowid AS place, first,
+           NOT fits AND ifnull(remote_addr IN scanned_addrs OR remote_port IN scanned_ports, 0)
+               AS in_scan
+    FROM kinds CROSS JOIN destinations d ON d.rowid BETWEEN first AND last;
 
 -- Past the bound, each kind of flow keeps a share of rows, for the destinations with most payload,
 -- and one more row sums up the rest. Scans of an address or a port get a small share of their own.
+CREATE TEMP TABLE shown AS
+    WITH leading AS (
+        SELECT d.*, fits, share, sides.in_scan,
+               row_number() OVER (PARTITION BY first, sides.in_scan
+                                  ORDER BY payload_out DESC, id) AS rank
+        FROM kinds k CROSS JOIN (SELECT 0 AS in_scan UNION ALL SELECT 1) sides
+        CROSS JOIN destinations d ON d.rowid IN (
+            SELECT place FROM ranged r WHERE r.first = k.first AND r.in_scan = sides.in_scan
+            ORDER BY payload_out DESC, id LIMIT (SELECT rows_max FROM scope)))
+    SELECT * FROM leading WHERE fits OR rank <= iif(in_scan, min(share, 20), share);
+
 CREATE TEMP TABLE flow_groups AS
-    WITH shares AS MATERIALIZED (
-        SELECT is_finding, sum(rows) <= rows_max AS fits, max(rows_max / count(*) / 2 - 1, 1) AS share
-        FROM scope, (SELECT is_finding, count(*) AS rows FROM destinations
-                     GROUP BY is_finding, run_id, has_canary, verdict, reason, proto)
-        GROUP BY is_finding),
-    marked AS (
-        SELECT *, NOT fits AND ifnull(
-            remote_addr IN (SELECT remote_addr FROM destinations GROUP BY 1 HAVING count(*) > 100)
-            OR remote_port IN (SELECT remote_port FROM destinations GROUP BY 1 HAVING count(*) > 100),
-            0) AS in_scan
-        FROM destinations JOIN shares USING (is_finding)),
-    ranked AS (
-        SELECT *, row_number() OVER (
-            PARTITION BY is_finding, run_id, has_canary, verdict, reason, proto, in_scan
-            ORDER BY payload_out DESC, id) AS place
-        FROM marked)
-    SELECT min(id) AS id, is_finding, has_canary, max(in_scan) AS in_scan,
-           iif(min(ifnull(remote_addr, '')) = max(remote_addr), max(remote_addr), NULL)
-               AS remote_addr,
-           iif(min(ifnull(remote_port, -1)) = max(remote_port), max(remote_port), NULL)
-               AS remote_port,
-           iif(min(ifnull(name, '')) = max(name), max(name), NULL) AS name,
-           count(*) AS destinations, sum(flows) AS flows,
-           CAST(total(packets_out) AS INTEGER) AS packets_out,
-           CAST(total(payload_out) AS INTEGER) AS payload_out
-    FROM ranked
-    GROUP BY is_finding, run_id, has_canary, verdict, reason, proto,
-             iif(fits OR place <= iif(in_scan, min(share, 20), share), id, NULL);
+    SELECT id, is_finding, has_canary, in_scan, remote_addr, remote_port, name, 1 AS destinations,
+           flows, CAST(packets_out AS INTEGER) AS packets_out,
+           CAST(payload_out AS INTEGER) AS payload_out
+    FROM shown
+    UNION ALL
+    SELECT min(id), is_finding, has_canary, max(in_scan),
+           iif(min(ifnull(remote_addr, '')) = max(remote_addr), max(remote_addr), NULL),
+           iif(min(ifnull(remote_port, -1)) = max(remote_port), max(remote_port), NULL),
+           iif(min(ifnull(name, '')) = max(name), max(name), NULL),
+           count(*), sum(flows), CAST(total(packets_out) AS INTEGER),
+           CAST(total(payload_out) AS INTEGER)
+    FROM ranged WHERE id NOT IN (SELECT id FROM shown) GROUP BY first;
 
 CREATE TEMP VIEW report_findings AS
     SELECT f.id AS flow_id, f.run_id,
