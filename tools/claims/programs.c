@@ -13,6 +13,7 @@
 #include "tools/claims/shell.h"
 
 enum { PORT_HTTP = 80, PORT_SSH = 22, PORT_DNS = 53, WRAPPERS_MAX = 8, PATTERN_SIZE = 32 };
+enum { HOST_SIZE = 256, PORT_SIZE = 6 };
 
 struct search {
 	destination_visitor *visit;
@@ -63,7 +64,11 @@ report_part(struct search *search, const char *text, size_t size, uint16_t port)
 	struct destination where;
 	struct error unused;
 
+	/* What xargs or a format string will fill in is as unknown as a substitution. */
+	if (strstr(copy, "{}") != NULL)
+		memset(strstr(copy, "{}"), '*', strlen("{}"));
 	if (strncasecmp(copy, "file:", strlen("file:")) != 0 &&
+	    strncmp(copy, "s3:", strlen("s3:")) != 0 &&
 	    destination_parse(copy, &where, &unused) == 0 && !destination_is_local(&where)) {
 		if (destination_scheme_size(copy) == 0) {
 			where.port = where.port != 0 ? where.port : port;
@@ -271,14 +276,42 @@ report_urls_in(struct search *search, const char *text)
 	}
 }
 
+/* The ("host", port) that Python's sockets take. It stands within a call, unlike open("a.b", 1). */
+static void
+report_pairs_in(struct search *search, const char *text)
+{
+	if (strstr(text, "socket") == NULL)
+		return;
+	for (const char *at = text; *(at += strcspn(at, "(,")) != '\0'; at++) {
+		char host[HOST_SIZE], port[PORT_SIZE], end = '\0', pair[2 * HOST_SIZE];
+		const char *start = at + 1 + (at[1] == ' ');
+
+		if (*start != '(' || (at - text >= 4 && strncmp(at - 4, "bind", 4) == 0))
+			continue;
+		/* sscanf measures all of its input, which may be a long script. */
+		snprintf(pair, sizeof pair, "%.*s", (int)sizeof pair - 1, start);
+		if (sscanf(pair, "(%*1['\"]%255[^'\"]%*1['\"] , %5[0-9] %c", host, port, &end) ==
+		        3 &&
+		    end == ')')
+			report_part(search, host, strlen(host), destination_port(port));
+	}
+}
+
+static void
+report_mentions_in(struct search *search, const char *text)
+{
+	report_urls_in(search, text);
+	report_pairs_in(search, text);
+}
+
 /* For interpreters and package managers, whose arguments are too varied to take apart. */
 static void
 read_any_url(const struct call *call)
 {
 	for (char **word = call->words; *word != NULL; word++)
-		report_urls_in(call->search, *word);
+		report_mentions_in(call->search, *word);
 	if (call->input != NULL)
-		report_urls_in(call->search, call->input);
+		report_mentions_in(call->search, call->input);
 }
 
 static void
@@ -340,7 +373,7 @@ static const struct program programs[] = {
     {"socat", .read = read_socat, "btT"},
     {"openssl", .read = read_openssl},
     {"python python[23]* node deno bun ruby perl php pip pip3 uv npm npx yarn pnpm cargo gem http "
-     "https xh aria2c websocat gh docker podman apt apt-get lynx w3m links *.sh *.py",
+     "https xh aria2c websocat gh aws go docker podman apt apt-get lynx w3m links *.sh *.py",
         .read = read_any_url},
     {"sh bash dash zsh ksh", .read = read_shell, "oO", NULL, .ends_options = true},
     {"eval", .read = read_eval},

@@ -24,6 +24,7 @@ struct call {
 	size_t first, count;
 	char text_hash[SHA256_TEXT_SIZE];
 	bool hides_status; /* a pipeline or list, whose status is only that of its last command */
+	bool catches_failure; /* it succeeds whether or not a destination was reached */
 };
 
 struct transcript {
@@ -61,6 +62,16 @@ says_any(const char *output, const char *const phrases[])
 		if (strcasestr(output, phrases[i]) != NULL)
 			return true;
 	return false;
+}
+
+static bool
+catches_failure(const char *script)
+{
+	for (const char *at = script; (at = strstr(at, "if ")) != NULL; at++)
+		if ((at == script || strchr(" \t\n;'\"", at[-1]) != NULL) &&
+		    strstr(at, "then") != NULL)
+			return true;
+	return strstr(script, "||") != NULL;
 }
 
 static void
@@ -110,6 +121,7 @@ begin_call(struct transcript *transcript, const struct request *request)
 	map_free(&collector.seen, NULL);
 	call.count = account->count - call.first;
 	call.hides_status = request->is_script && strpbrk(text, "|;\n") != NULL;
+	call.catches_failure = request->is_script && catches_failure(text);
 	if (call.count > 0 || known != NULL)
 		*(struct call *)map_add(&transcript->calls, id, strnlen(id, ID_SIZE), NULL) = call;
 }
@@ -125,6 +137,8 @@ end_call(struct transcript *transcript, const char *id, enum outcome outcome, co
 	/* With several destinations there is no telling which one the message is about. */
 	if (outcome == OUTCOME_SENT && call->hides_status && says_any(output, failures))
 		outcome = call->count == 1 ? OUTCOME_FAILED : OUTCOME_UNKNOWN;
+	if (outcome == OUTCOME_SENT && call->catches_failure)
+		outcome = OUTCOME_UNKNOWN;
 	if (outcome == OUTCOME_FAILED && says_any(output, refusals))
 		outcome = OUTCOME_BLOCKED;
 	for (size_t i = 0; i < call->count; i++)
