@@ -97,6 +97,22 @@ class Table(SensorTest):
         self.assertEqual(self.lines(), ["tcp a.example"])
         self.assertIn("limit", self.load("acl a port 1\ninclude allowed.txt\n", status=2).stderr)
 
+    def test_what_one_settings_file_denies_holds_for_the_others(self):
+        shared = self.write("settings.json", json.dumps({
+            "permissions": {"allow": ["WebFetch(domain:a.example)"]},
+            "sandbox": {"network": {"allowedDomains": ["a.example", "b.example", "*.c.example"]}}}))
+        own = self.write("own.txt", "b.example:22\n")
+
+        def with_denial(host, status):
+            local = self.write("local.json", json.dumps({"permissions": {"deny": [f"WebFetch(domain:{host})"]}}))
+            return self.sensor("allow", "import", shared, own, local, status=status).stderr
+
+        with_denial("b.example", 0)
+        self.assertEqual(self.lines(), ["tcp a.example", "tcp *.c.example", "b.example:22"])
+        self.assertRegex(with_denial("x.c.example", 2), "settings.json, with the denials of .*local.json")
+        with_denial("*", 0)
+        self.assertEqual(self.lines(), ["b.example:22"])
+
     def test_warnings_are_bounded(self):
         said = self.load("".join(f"udp 192.0.2.{n}:53\n" for n in range(50))).stderr
         self.assertEqual(said.count("DNS by address"), 10)

@@ -92,6 +92,9 @@ static const struct {
     {"[permissions.a.network]\nallowed_domains = [\"a.example\"]\n"
      "[permissions.b.network]\nallowed_domains = [\"b.example\"]\n",
         "!several profiles"},
+    {"default_permissions = \"b\"\n[permissions.a.network]\nenabled = false\n"
+     "[permissions.b]\nextends = \"a\"\nnetwork.allowed_domains = [\"a.example\"]",
+        ""},
     {"[network.domains]\na.example = \"deny\"\n", "!f:2: a name in a domains table needs quotes"},
     {"allowed_domains = [\"a.example\"\n\"b.example\"]", "!f:2: not valid TOML"},
     {"model = \"x\"", "!has no allowed_domains"},
@@ -123,6 +126,20 @@ static const struct {
         "tcp .b.example"},
     {"acl net dst 169.254.7.7 192.0.2.1\nhttp_access deny to_linklocal\nhttp_access allow net",
         "tcp 192.0.2.1"},
+    {SQUID "acl no ssl::server_name a.example\nhttp_access allow ok\nssl_bump peek all\nssl_bump "
+           "terminate no",
+        "tcp .b.example"},
+    {SQUID "acl s2 at_step SslBump2\nhttp_access allow ok\nssl_bump splice s2 ok\nssl_bump "
+           "terminate all",
+        "tcp a.example | tcp .b.example"},
+    {SQUID "acl sni ssl::server_name a.example b.example\nhttp_access allow ok\nssl_bump splice "
+           "sni\nssl_bump terminate all",
+        "!f:5: 'terminate' may end connections"},
+    {SQUID "http_access allow ok\nadapted_http_access deny all",
+        "!f:3: adapted_http_access may deny"},
+    {SQUID "if false\nhttp_access allow ok\nendif", "!f:3: whether this line applies"},
+    {SQUID "if true\ncache_mem 1 MB\nendif\nhttp_access allow ok",
+        "tcp a.example | tcp .b.example"},
     {"http_access allow ok", "!'ok' is not defined"},
     {"acl ok dstdomain \"hosts.txt\"", "!no further file"},
     /* harden-runner. */

@@ -76,10 +76,9 @@ import_files(const struct args *args)
 	struct rule_list rules = {0};
 	struct error err;
 	int64_t added = 0;
-	int status = 0;
+	int status = load_allow_files(
+	    (const char *const *)args->operands, args->operand_count, &rules, &err);
 
-	for (size_t i = 0; status == 0 && i < args->operand_count; i++)
-		status = load_allow_file(args->operands[i], &rules, &err);
 	if (status == 0)
 		status = save(args, &rules, replaces, &err);
 	for (size_t i = 0; i < rules.count; i++)

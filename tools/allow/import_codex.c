@@ -11,7 +11,7 @@
 
 struct profile {
 	char *parent;
-	bool has_domains, in_use, is_off;
+	bool has_domains, in_use, has_switch, is_off;
 };
 
 struct config {
@@ -79,8 +79,10 @@ survey(void *context, const struct toml_value *value, struct error *err)
 		set_text(&config->chosen, value->text);
 	if (profile != NULL && is_key(value, 2, "extends"))
 		set_text(&profile->parent, value->text);
-	if (profile != NULL && is_key(value, 2, "network") && is_key(value, 3, "enabled"))
+	if (profile != NULL && is_key(value, 2, "network") && is_key(value, 3, "enabled")) {
+		profile->has_switch = true;
 		profile->is_off = strcmp(value->text, "false") == 0;
+	}
 	for (size_t i = 0; i + 2 < value->depth; i++)
 		if (is_key(value, i, "domains") && i > 0 && strstr(value->keys[i - 1], "network"))
 			return error_set(err, "a name in a domains table needs quotes around it");
@@ -100,6 +102,7 @@ choose_profiles(struct config *config, struct error *err)
 {
 	const char *first = config->chosen != NULL ? config->chosen : config->with_domains;
 	struct profile *profile;
+	bool switched = false; /* the nearest profile that sets network.enabled decides */
 
 	if (!config->has_domains)
 		return error_set(err,
@@ -114,7 +117,8 @@ choose_profiles(struct config *config, struct error *err)
 		if (profile == NULL || profile->in_use)
 			break;
 		profile->in_use = true;
-		config->denies_all |= name == first && profile->is_off;
+		config->denies_all |= !switched && profile->is_off;
+		switched |= profile->has_switch;
 	}
 	return 0;
 }
@@ -178,7 +182,7 @@ import_codex(struct import *import, struct error *err)
 			error_prefix(err, "%s", import->name);
 	}
 	import->rules = config.allowed;
-	rule_list_free(&config.denied);
+	import->denied = config.denied;
 	map_free(&config.profiles, release_profile);
 	free(config.chosen);
 	return status;

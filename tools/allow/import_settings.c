@@ -121,7 +121,8 @@ import_settings(struct import *import, struct error *err)
 	else if (allowed.all || allowed.all_fetch)
 		term_note("%s: an entry that allows every host is left out", import->name);
 	import->rules = allowed.rules;
-	rule_list_free(&denied.rules);
+	import->denied = denied.rules;
+	import->denies_all = denied.all;
 	rule_list_free(&asked.rules);
 	json_tree_free(tree);
 	return status;

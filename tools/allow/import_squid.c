@@ -3,12 +3,14 @@
 #include <strings.h>
 
 #include "classify/rules/deny.h"
+#include "classify/rules/hostname.h"
 #include "sensor/base/memory.h"
 #include "sensor/facts.h"
 #include "tools/allow/squid_conf.h"
 #include "tools/cli/term.h"
 
 enum method { METHOD_PLAIN, METHOD_CONNECT, METHOD_COUNT };
+enum { PAIRS_MAX = 200000000 };
 
 /* What the ACLs of one line ask of a request, all together. */
 struct condition {
@@ -258,6 +260,76 @@ follow_line(struct walk *walk, const struct squid_words *line, struct error *err
 	return status;
 }
 
+/* The line's one list of hosts, if its other ACLs only choose a step of the handshake. */
+static const struct squid_words *
+bumped_hosts(const struct squid_conf *conf, const struct squid_words *line)
+{
+	const struct squid_words *hosts = NULL;
+
+	for (size_t i = 1; i < line->count; i++) {
+		const struct squid_words *acl = squid_conf_acl(conf, line->words[i].text);
+
+		if (is_destination(acl) && hosts == NULL)
+			hosts = acl;
+		else if (!has_type(acl, "at_step") && strcmp(line->words[i].text, "all") != 0)
+			return NULL;
+	}
+	return hosts;
+}
+
+static bool
+is_spared(const struct rule *row, const struct rule_list *spared)
+{
+	for (const struct rule *at = spared->rules; at < spared->rules + spared->count; at++)
+		if (row->kind == RULE_NAME && at->kind == RULE_NAME &&
+		    (strcmp(row->name, at->name) == 0
+		            ? (row->scope & ~at->scope) == 0
+		            : (at->scope & SCOPE_BELOW) && hostname_is_below(row->name, at->name)))
+			return true;
+	return false;
+}
+
+/* Ends the TLS of any host but those `spared`, so no row may reach beyond them. */
+static int
+terminate_others(const struct walk *walk, const struct squid_words *line,
+    const struct rule_list *spared, struct error *err)
+{
+	bool fits = (uint64_t)walk->rules->count * spared->count <= PAIRS_MAX;
+
+	for (size_t i = 0; fits && i < walk->rules->count; i++)
+		fits = is_spared(&walk->rules->rules[i], spared);
+	return fits ? 0 : refuse(line->words, "may end connections that http_access allows", err);
+}
+
+/* "ssl_bump terminate" is a second deny list, behind http_access. */
+static int
+follow_bumps(const struct walk *walk, const char *name, struct error *err)
+{
+	struct port_set all = port_set_of(NULL, 0);
+	struct rule_list spared = {0}, ended = {0};
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < walk->conf.bump_count; i++) {
+		const struct squid_words *line = &walk->conf.bumps[i];
+		const struct squid_words *hosts = bumped_hosts(&walk->conf, line);
+		const char *action = line->count > 0 ? line->words->text : "";
+
+		if (strcmp(action, "terminate") == 0 && (hosts == NULL || has_type(hosts, "dst")))
+			status = terminate_others(walk, line, &spared, err);
+		else if (strcmp(action, "terminate") == 0)
+			status = add_hosts(hosts, all, NULL, &ended, err);
+		else if (hosts != NULL &&
+		    (strcmp(action, "splice") == 0 || strcmp(action, "bump") == 0))
+			status = add_hosts(hosts, all, NULL, &spared, err);
+	}
+	if (status == 0 && deny_apply(walk->rules, &ended, err) != 0)
+		status = error_prefix(err, "%s: ssl_bump terminate", name);
+	rule_list_free(&spared);
+	rule_list_free(&ended);
+	free(all.ranges);
+	return status;
+}
+
 /* In a fragment without http_access, only an ACL's name hints at what it is for. */
 static int
 take_fragment(struct walk *walk, const struct squid_words *acl, struct error *err)
@@ -288,6 +360,8 @@ import_squid(struct import *import, struct error *err)
 		status = follow_line(&walk, &conf->accesses[i], err);
 	for (size_t i = 0; status == 0 && conf->access_count == 0 && i < conf->acl_count; i++)
 		status = take_fragment(&walk, &conf->acls[i], err);
+	if (status == 0)
+		status = follow_bumps(&walk, import->name, err);
 	for (size_t i = 0; i < METHOD_COUNT; i++)
 		free(walk.open[i].ranges);
 	rule_list_free(&walk.denied);

@@ -5,10 +5,18 @@
 #include "classify/rules/rule.h"
 #include "schema/store/store.h"
 #include "sensor/flow/canary.h"
+#include "tools/cli/args.h"
 
-/* Appends the file's rows to `rules`, or none of them. Errors name the file, line and cause. */
+/*
+ * Appends the files' rows to `rules`, or none of them. What one settings file denies is taken out
+ * of the others. Errors name the file, line and cause.
+ */
+int load_allow_files(
+    const char *const paths[], size_t count, struct rule_list *rules, struct error *err);
+/* The files of --allow. */
+int load_allow_option(const struct args *args, struct rule_list *rules, struct error *err);
 int load_allow_file(const char *path, struct rule_list *rules, struct error *err);
-/* The same from memory. No file is opened, not even one that the text names. */
+/* One file from memory. No file is opened, not even one that the text names. */
 int load_allow_bytes(
     const char *name, struct cursor bytes, struct rule_list *rules, struct error *err);
 /*

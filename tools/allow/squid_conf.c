@@ -166,29 +166,52 @@ read_acl(const struct place *place, char *line, struct error *err)
 	return 0;
 }
 
+static bool
+decides_access(const char *directive)
+{
+	return strcmp(directive, "acl") == 0 || strcmp(directive, "http_access") == 0 ||
+	    strcmp(directive, "ssl_bump") == 0;
+}
+
 static int
 read_directive(const struct place *place, char *line, struct error *err)
 {
 	struct squid_conf *conf = place->conf;
 	const char *directive = next_word(&line), *word;
 	struct squid_words *access;
+	bool is_bump;
 
 	if (directive == NULL)
 		return 0;
-	if (conf->acl_count + conf->access_count > LINES_MAX)
+	if (conf->acl_count + conf->access_count + conf->bump_count > LINES_MAX)
 		return error_set(err, "%s: over the limit of %d ACLs and http_access lines",
 		    place->file, LINES_MAX);
+	if (conf->conditions > 0 && decides_access(directive))
+		return error_set(err,
+		    "%s:%zu: whether this line applies depends on an 'if': write an allow file "
+		    "instead",
+		    place->file, place->line);
 	if (strcmp(directive, "acl") == 0)
 		return read_acl(place, line, err);
 	if (strcmp(directive, "include") == 0)
 		while ((word = next_word(&line)) != NULL)
 			if (read_includes(place, word, err) != 0)
 				return -1;
-	if (strcmp(directive, "http_access") != 0)
+	if (strcmp(directive, "adapted_http_access") == 0 || strcmp(directive, "http_access2") == 0)
+		return error_set(err,
+		    "%s:%zu: %s may deny what http_access allows: write an allow file instead",
+		    place->file, place->line, directive);
+	if (strcmp(directive, "if") == 0 || strcmp(directive, "endif") == 0)
+		conf->conditions += *directive == 'i' ? 1 : -1;
+	is_bump = strcmp(directive, "ssl_bump") == 0;
+	if (!is_bump && strcmp(directive, "http_access") != 0)
 		return 0;
-	access = add_list(&conf->accesses, &conf->access_count);
+	access = is_bump ? add_list(&conf->bumps, &conf->bump_count)
+	                 : add_list(&conf->accesses, &conf->access_count);
 	while ((word = next_word(&line)) != NULL)
 		add_word(access, word, place);
+	if (is_bump)
+		return 0;
 	if (access->count < 2 ||
 	    (strcmp(access->words[0].text, "allow") != 0 &&
 	        strcmp(access->words[0].text, "deny") != 0))
@@ -251,6 +274,8 @@ squid_conf_free(struct squid_conf *conf)
 	free_lists(conf->acls, conf->acl_count);
 	free_lists(conf->accesses, conf->access_count);
 	free_lists(&conf->files, 1);
+	free_lists(conf->bumps, conf->bump_count);
+	free(conf->bumps);
 	free(conf->acls);
 	free(conf->accesses);
 }

@@ -1,4 +1,4 @@
-/* The acl and http_access lines of a squid.conf and of the files that it names, as words. */
+/* The lines that decide access in a squid.conf and in the files that it names, as words. */
 #ifndef TOOLS_ALLOW_SQUID_CONF_H
 #define TOOLS_ALLOW_SQUID_CONF_H
 
@@ -10,7 +10,7 @@ struct squid_word {
 	size_t line;
 };
 
-/* An ACL's name, type and values; or an http_access line's action and ACL names. */
+/* An ACL's name, type and values; or an http_access or ssl_bump line's action and ACL names. */
 struct squid_words {
 	struct squid_word *words;
 	size_t count;
@@ -19,10 +19,11 @@ struct squid_words {
 enum { ACL_NAME, ACL_TYPE, ACL_FIRST_VALUE };
 
 struct squid_conf {
-	struct squid_words *acls, *accesses;
-	size_t acl_count, access_count;
+	struct squid_words *acls, *accesses, *bumps;
+	size_t acl_count, access_count, bump_count;
 	struct squid_words files; /* owns the names that words point to */
 	size_t bytes;
+	int conditions; /* the "if" blocks that are open */
 };
 
 /* `out` must be freed in every case. */

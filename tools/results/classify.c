@@ -40,17 +40,12 @@ static int
 read_options(const struct args *args, struct rejudging *job, struct rule_list *rules,
     struct summary_options *summary, struct error *err)
 {
-	const char *path;
-
 	if (!args_flag(args, "run"))
 		return error_set(err, "say which run to judge again: classify --run ID");
 	if (args_id(args_value(args, "run"), "--run", &job->run_id, err) != 0 ||
 	    summary_parse_fail_on(args_value(args, "fail-on"), summary, err) != 0)
 		return -1;
-	for (size_t i = 0; (path = args_nth(args, "allow", i)) != NULL; i++)
-		if (load_allow_file(path, rules, err) != 0)
-			return -1;
-	return 0;
+	return load_allow_option(args, rules, err);
 }
 
 static int
