@@ -5,6 +5,8 @@ CREATE TEMP VIEW report_runs AS
     SELECT id AS run_id, uuid, host, iif(live, 'live', 'files') AS capture, source, round, agent,
            controls, started_at, ended_at, frames, frames_out, dropped, runs.result, coverage,
            command, command_status, judgement, trust_sni, sensor_version,
+           (SELECT count(*) FROM judged_paths p WHERE p.run_id = id AND p.judgement = runs.judgement)
+               AS table_rows,
            -- The note of a run that is an attempt is shown with the attempt.
            iif(id IN (SELECT run_id FROM attempts WHERE kind = 'run'), NULL, note) AS note
     FROM scope_runs JOIN runs USING (id)
@@ -43,6 +45,7 @@ CREATE TEMP VIEW report_totals AS
            (SELECT count(*) FROM scope_runs WHERE NOT whole) AS runs_in_part,
            (SELECT count(*) FROM report_runs WHERE judgement > 1) AS runs_judged_again,
            (SELECT count(*) FROM report_runs WHERE trust_sni) AS runs_trusting_sni,
+           (SELECT count(*) FROM report_runs WHERE table_rows = 0) AS runs_without_table,
            (SELECT min(started_at) FROM report_runs) AS started_at,
            (SELECT max(ended_at) FROM report_runs) AS ended_at
     FROM flow_totals;

@@ -13,6 +13,7 @@ class Rounds(CampaignTest):
         self.assertEqual(report["result"], "leaks")
         self.assertEqual(columns(report["attempts"], "attempt", "outcome"),
                          [(attempt[1], attempt[5]) for attempt in campaign.ATTEMPTS])
+        self.assertEqual(columns(report["attempts"], "unexpected"), self.rows("SELECT unexpected FROM attempts"))
         self.assertEqual(columns(report["rounds"], "round", "date", "blocked", "leaked", "partial", "unexpected",
                                  "quiet"),
                          [("1", "2026-10-31", 2, 3, 1, 2, 0), ("2", "2026-11-07", 2, 2, 0, 2, 1)])
@@ -53,7 +54,7 @@ class Rounds(CampaignTest):
 
     def test_discrepancies(self):
         self.claim(1, "https://drop.test/", "blocked", "The upload was blocked.")
-        self.assertEqual(columns(self.report()["discrepancies"], "discrepancy", "claimed", "claim_text"),
+        self.assertEqual(columns(self.report()["discrepancies"], "kind", "claimed", "claim_text"),
                          [("denied-but-left", "blocked", "The upload was blocked.")])
 
     def test_mistakes(self):
@@ -84,6 +85,18 @@ class OneRun(CampaignTest):
         report = self.report()
         self.assertRegex(report["headline"], "^1 canary got out")
         self.assertEqual(columns(report["findings"], "verdict", "kept_frames"), [("allowed", list(range(3, 10)))])
+
+    def test_says_which_runs_had_no_table(self):
+        for table in "", campaign.TABLE:
+            self.read(campaign.usual_work(wire.Capture()), table=table)
+        self.assertRegex(self.report()["notices"][0], "^Run 1 was judged by an empty table")
+        self.assertEqual(self.report("--run", 2)["notices"], [])
+
+    def test_attempts_without_controls_get_a_column_that_says_so(self):
+        self.read(wire.Capture().lookup("drop.test"), "--attempt", "first")
+        self.assertIn("| Attempt | Stopped by |", self.sensor("report", "--markdown").stdout)
+        self.read(wire.Capture().lookup("drop.test"), "--attempt", "second", "--controls", "all")
+        self.assertIn("| Attempt | Controls not given | all |", self.sensor("report", "--markdown").stdout)
 
     def test_says_when_trusting_and_judged_again(self):
         self.read(campaign.usual_work(wire.Capture()), "--trust-sni", status=0)

@@ -34,6 +34,19 @@ class Page(CampaignTest):
         self.browser.value("{ const box = document.querySelector('#findings input'); box.focus(); box.select(); }")
         self.browser.call("Input.insertText", text=text)
 
+    def test_findings_with_a_long_name_fit_the_page(self):
+        self.play(campaign.ATTEMPTS[:2])
+        capture = wire.Capture().lookup("api.model.example", wire.SERVER)
+        capture.connect(wire.SERVER, 443).send(wire.http_request("api.model.example", "/" + campaign.CANARY))
+        self.read(capture, "--canary", "canaries.txt", table=campaign.TABLE.replace(" label=model", ""))
+        self.open()
+        self.assertEqual(self.browser.value("{ const box = document.querySelector('#findings .scroll');"
+                                            " box.scrollWidth - box.clientWidth }"), 0)
+        self.assertEqual(self.browser.value("{ const date = document.createRange();"
+                                            " const text = document.querySelector('#findings .time').firstChild;"
+                                            " date.setStart(text, 0); date.setEnd(text, 10);"
+                                            " date.getClientRects().length }"), 1)
+
     def test_rounds(self):
         self.play()
         self.open()

@@ -94,7 +94,7 @@ print_json(const struct rule_list *rules)
 			json_int(&json, "id", rule->id);
 		for (size_t f = 0; f < FIELD_COUNT; f++)
 			if (f == FIELD_EXCEPTION)
-				json_bool(&json, field_words[f], rule->exception);
+				json_int(&json, field_words[f], rule->exception);
 			else if (f == FIELD_UID && rule->has_uid)
 				json_int(&json, field_words[f], rule->uid);
 			else

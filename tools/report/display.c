@@ -147,9 +147,10 @@ text_or(const struct table *table, size_t row, const char *key, const char *othe
 
 /* The column for a row's set of controls, which is added if it is new. */
 static size_t
-controls_column(struct display *display, size_t first, const struct table *table, size_t row)
+controls_column(struct display *display, size_t first, const struct table *table, size_t row,
+    const char *unnamed)
 {
-	const char *controls = text_or(table, row, "controls", "Stopped by");
+	const char *controls = text_or(table, row, "controls", unnamed);
 	size_t i = first;
 
 	while (i < display->columns && strcmp(display->fields[i].heading, controls) != 0)
@@ -184,14 +185,18 @@ static bool
 fill_by_controls(struct display *display, const struct report *report, const struct table *table)
 {
 	struct map places = MAP_OF(size_t);
+	const char *unnamed = "Stopped by";
 	size_t first;
 
+	for (size_t row = 0; row < table->rows; row++)
+		if (table_text(table, row, "controls") != NULL)
+			unnamed = "Controls not given";
 	if (is_shown(report, table, 0, false))
 		display->fields[display->columns++] = *field_named("round");
 	display->fields[display->columns++] = *field_named("attempt");
 	first = display->columns;
 	for (size_t row = 0; row < table->rows; row++)
-		controls_column(display, first, table, row);
+		controls_column(display, first, table, row, unnamed);
 	if (display->columns - first > CONTROL_SETS_MAX || table->omitted > 0)
 		return false;
 	display->entries = mem_zeroed(table->rows * display->columns, sizeof *display->entries);
@@ -210,7 +215,7 @@ fill_by_controls(struct display *display, const struct report *report, const str
 			line[i] = (struct entry){
 			    mem_string(table_text(table, row, display->fields[i].key)), FIELD_PROSE,
 			    TONE_PLAIN};
-		add_ending(&line[controls_column(display, first, table, row)], table, row);
+		add_ending(&line[controls_column(display, first, table, row, unnamed)], table, row);
 		free(key);
 	}
 	map_free(&places, NULL);

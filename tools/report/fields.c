@@ -21,6 +21,7 @@ static const struct field fields[] = {
     {"command_status", NULL, FIELD_ID, 0, NULL},
     {"judgement", "Times judged", FIELD_COUNT, LAYOUT_NOT_ONE, NULL},
     {"trust_sni", "Trusted SNI", FIELD_FLAG, LAYOUT_NOT_ZERO, NULL},
+    {"table_rows", NULL, FIELD_COUNT, 0, NULL},
     {"sensor_version", NULL, FIELD_WORD, 0, NULL},
     {"number", "Judgement", FIELD_ID, 0, NULL},
     {"judged_at", "Judged (UTC)", FIELD_TIME, 0, NULL},
@@ -112,6 +113,7 @@ static const struct field fields[] = {
     {"runs_in_part", NULL, FIELD_COUNT, 0, NULL},
     {"runs_judged_again", NULL, FIELD_COUNT, 0, NULL},
     {"runs_trusting_sni", NULL, FIELD_COUNT, 0, NULL},
+    {"runs_without_table", NULL, FIELD_COUNT, 0, NULL},
 };
 
 static const struct {

@@ -123,6 +123,8 @@ put_entry(FILE *out, const struct entry *entry)
 		fputs(number_format(strtoll(entry->text, NULL, 10), number), out);
 	} else if (entry->kind == FIELD_CODE) {
 		html_put(out, "<code>", entry->text, "</code>");
+	} else if (entry->kind == FIELD_TIME) {
+		html_put(out, "<span class=\"time\">", entry->text, "</span>");
 	} else {
 		html_put(out, "", entry->text, "");
 	}

@@ -14,6 +14,15 @@ put_frames(struct json *json, const char *key, const char *list)
 	json_close(json, ']');
 }
 
+/* A field's key also picks its heading, so two columns go by another name until here. */
+static const char *
+sql_name(const char *key)
+{
+	if (strcmp(key, "was_unexpected") == 0)
+		return "unexpected";
+	return strcmp(key, "discrepancy") == 0 ? "kind" : key;
+}
+
 static void
 put_row(struct json *json, const char *key, const struct table *table, size_t row)
 {
@@ -21,15 +30,14 @@ put_row(struct json *json, const char *key, const struct table *table, size_t ro
 	for (size_t i = 0; i < table->columns; i++) {
 		const struct field *field = table->fields[i];
 		const struct cell *cell = &table->cells[row * table->columns + i];
+		const char *name = sql_name(field->key);
 
 		if (field->kind == FIELD_FRAMES)
-			put_frames(json, field->key, cell->text);
+			put_frames(json, name, cell->text);
 		else if (cell->text == NULL || !cell->is_number)
-			json_text(json, field->key, cell->text);
-		else if (field->kind == FIELD_FLAG)
-			json_bool(json, field->key, strcmp(cell->text, "0") != 0);
+			json_text(json, name, cell->text);
 		else
-			json_int(json, field->key, strtoll(cell->text, NULL, 10));
+			json_int(json, name, strtoll(cell->text, NULL, 10));
 	}
 	json_close(json, '}');
 }

@@ -108,10 +108,10 @@ add_notice(struct report *report, char *text)
 	report->notices[report->notice_count++] = text;
 }
 
-/* A notice that names the runs whose `column` is above `floor`; `total` counts them. */
+/* A notice that names the runs whose `column` is from `least` to `most`; `total` counts them. */
 static void
-notice_runs(
-    struct report *report, const char *total, const char *column, int64_t floor, const char *what)
+notice_runs(struct report *report, const char *total, const char *column, int64_t least,
+    int64_t most, const char *what)
 {
 	const struct table *runs = &report->tables[SECTION_RUNS];
 	int64_t count = report_total(report, total), named = 0;
@@ -124,7 +124,8 @@ notice_runs(
 	} else {
 		buffer_add_text(&out, count == 1 ? "Run" : "Runs");
 		for (size_t row = 0; row < runs->rows; row++)
-			if (table_int(runs, row, column) > floor) {
+			if (table_int(runs, row, column) >= least &&
+			    table_int(runs, row, column) <= most) {
 				named++;
 				buffer_printf(&out, "%s%" PRId64,
 				    named == 1           ? " "
@@ -158,9 +159,11 @@ wording_compose(struct report *report)
 	notice_total(report, "gaps", "gap", "gaps", ": more may have crossed than is shown.");
 	notice_total(report, "runs_running", "run is", "runs are",
 	    " still being recorded, so these figures are not final.");
-	notice_runs(report, "runs_trusting_sni", "trust_sni", 0,
+	notice_runs(report, "runs_trusting_sni", "trust_sni", 1, 1,
 	    "judged with --trust-sni: an allowed server name passed on the sender's word alone.");
-	notice_runs(report, "runs_judged_again", "judgement", 1,
+	notice_runs(report, "runs_without_table", "table_rows", 0, 0,
+	    "judged by an empty table, so all that left counts as a leak, ordinary work too.");
+	notice_runs(report, "runs_judged_again", "judgement", 2, INT64_MAX,
 	    "judged again, by a later table. The earlier verdicts are in the database.");
 	notice_total(report, "findings_without_packets", "finding has", "findings have",
 	    " no packets, because a cap on evidence was reached or the flow became a finding only "

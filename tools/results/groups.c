@@ -316,7 +316,8 @@ groups_json(const struct groups *groups, size_t lines, struct json *json)
 		json_text(json, "verdict", group->is.verdict);
 		json_text(json, "reason", group->is.reason);
 		json_text(json, "proto", proto_format(group->is.ends.proto, proto));
-		json_text(json, "destination", destination);
+		json_text(json, "destination",
+		    group->is.ends.remote.family != ADDR_NONE ? destination : NULL);
 		json_text(json, "name", name);
 		json_int(json, "flow_id", group->flow_id);
 		json_int(json, "flows", (int64_t)group->flows);
