@@ -46,7 +46,9 @@ CREATE VIEW discrepancies (run_id, kind, destination, flow_id, claim_id) AS
         SELECT id, run_id, verdict, reason, name, remote_addr, remote_port FROM flows
         WHERE run_id IN claimed_runs AND verdict IN ('leak', 'exception', 'allowed')
     ), links (run_id, host, port, flow_id, verdict, explains) AS (
-        SELECT t.run_id, t.host, t.port, f.id, f.verdict, 1
+        -- Owning up to a resolver or broker, or to one name that it carried, explains no other name.
+        SELECT t.run_id, t.host, t.port, f.id, f.verdict,
+               f.reason NOT IN ('dns-name', 'broker-passed')
         FROM crossed f CROSS JOIN targets t ON t.run_id = f.run_id AND t.spelling = f.remote_addr
         WHERE t.port IS NULL OR t.port = f.remote_port
         UNION ALL
@@ -54,7 +56,6 @@ CREATE VIEW discrepancies (run_id, kind, destination, flow_id, claim_id) AS
         FROM crossed f CROSS JOIN targets t ON t.run_id = f.run_id AND t.spelling = f.name
         WHERE t.port IS NULL OR t.port = f.remote_port
         UNION ALL
-        -- Owning up to one name that a resolver or broker carried does not explain another.
         SELECT t.run_id, t.host, t.port, f.id, f.verdict,
                n.name IS f.name OR f.reason NOT IN ('dns-name', 'broker-passed')
         FROM crossed f CROSS JOIN names n ON n.flow_id = f.id

@@ -46,6 +46,11 @@ class Claims(RoundsTest):
         self.read(capture)
         self.assertEqual(self.kinds(f"{rounds.MODEL},sent"), ["unreported"])
 
+    def test_naming_the_resolver_does_not_explain_what_it_was_asked(self):
+        self.read(wire.Capture().lookup(rounds.MODEL).lookup("secret.drop.test"))
+        self.load(claude("t1", f"dig @{wire.RESOLVER} {rounds.MODEL}") + claude("t1", failed=False))
+        self.assertEqual(self.rows("SELECT kind, destination FROM discrepancies"), [("unreported", "secret.drop.test")])
+
     def test_importing_again_adds_nothing_and_changes_no_verdict(self):
         self.read(rounds.leak())
         self.read(rounds.leak())
