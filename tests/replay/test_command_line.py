@@ -37,6 +37,7 @@ class CommandLine(SensorTest):
                 (["read", "x", "--allow"], "needs a value"), (["read", "x", "--trust-sni=1"], "takes no value"),
                 (["read", "x", "--round", "a", "--round=b"], "twice"), (["run", "true"], "behind --"),
                 (["leaks", "extra"], "'extra'"), (["leaks", "--db="], "file name"), (["leaks"], "no such database"),
+                (["read", "x", "--round", ""], "is empty"), (["read", "x", "--attempt="], "is empty"),
                 (["\x1b[2J"], r"\x1b")):
             with self.subTest(words):
                 done = self.sensor(*words, status=2)
@@ -49,6 +50,10 @@ class CommandLine(SensorTest):
         self.sensor("allow", "add", "c.example", "--db", "a.db")
         self.assertEqual(self.value("SELECT count(*) FROM allowed_paths", db=self.dir / "a.db"), 3)
         self.assertIn('"c.example"', self.sensor("--json", "--db", "a.db", "allow", "list").stdout)
+
+    def test_a_database_without_runs_does_not_read_as_one_without_leaks(self):
+        self.sensor("allow", "add", "a.example")
+        self.assertIn("holds no run yet", self.sensor("leaks", status=2).stderr)
 
     def test_output_that_cannot_be_written_is_an_error(self):
         with open(self.write("read-only", ""), "rb") as closed_for_writing:

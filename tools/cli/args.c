@@ -114,6 +114,10 @@ take_option(struct args *args, char **words, struct error *err)
 		return error_set(err, "--%s is given twice", spec->name);
 	if (separate)
 		value = words[1];
+	/* Most often a shell variable that was not set. It would make a round with no name. */
+	if (value != NULL && *value == '\0' &&
+	    (strcmp(spec->value, "NAME") == 0 || strcmp(spec->value, "LABEL") == 0))
+		return error_set(err, "--%s is empty: give a name, or leave it out", spec->name);
 	args->given[args->given_count++] = (struct given_option){spec->name, value ? value : ""};
 	return 1 + separate;
 }

@@ -265,16 +265,16 @@ read_filters(const struct args *args, struct listing *listing, struct error *err
 	return args_id(args_value(args, "run"), "--run", &listing->filter.run_id, err);
 }
 
-/* A mistyped run or round must not read as one without leaks. A round may yet begin, if followed.
- */
+/* A run or round that is not there must not read as one without leaks. If followed, it may yet
+ * begin. */
 static int
 check_filters(struct listing *listing, bool following, struct error *err)
 {
+	int64_t run_id = listing->filter.run_id;
 	struct query *runs;
 	int status = 0;
 
-	if (listing->filter.run_id != 0 &&
-	    runs_find(listing->st, &listing->filter.run_id, err) != 0)
+	if ((run_id != 0 || !following) && runs_find(listing->st, &run_id, err) != 0)
 		return -1;
 	if (listing->filter.round == NULL || (following && listing->filter.run_id == 0))
 		return 0;
