@@ -265,8 +265,7 @@ read_filters(const struct args *args, struct listing *listing, struct error *err
 	return args_id(args_value(args, "run"), "--run", &listing->filter.run_id, err);
 }
 
-/* A run or round that is not there must not read as one without leaks. If followed, it may yet
- * begin. */
+/* A missing run or round must not read as one without leaks. If followed, it may yet begin. */
 static int
 check_filters(struct listing *listing, bool following, struct error *err)
 {
