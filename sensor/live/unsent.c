@@ -13,11 +13,14 @@
 
 /* FIN-WAIT-1, LAST-ACK and CLOSING, as the kernel numbers them. */
 enum { CLOSING_STATES = 1 << 4 | 1 << 9 | 1 << 11, PLACES_MAX = 65536 };
+/* Older headers lack these: IPPROTO_MPTCP, and where struct mptcp_info has its two numbers. */
+enum { MULTIPATH_TCP = 262, MULTIPATH_SEQUENCE_OFFSET = 16 };
 
 struct search {
 	const struct map *known;   /* left out */
 	const struct map *awaited; /* unless NULL, all else is left out too */
 	struct map found;
+	bool multipath;
 };
 
 static bool
@@ -30,28 +33,66 @@ is_on_loopback(const struct inet_diag_msg *socket)
 	    addr_is_loopback(&peer);
 }
 
+static bool
+tcp_holds_data(struct cursor value)
+{
+	struct tcp_info info = {0};
+
+	/* The FIN counts as a byte. */
+	if (!cur_copy(&value, &info, LESSER(value.left, sizeof info)) ||
+	    info.tcpi_notsent_bytes <= 1)
+		return false;
+	/* With room to send and tries that fail, a firewall holds it. A paced one only waits. */
+	return info.tcpi_unacked > 0 || info.tcpi_snd_wnd < info.tcpi_snd_mss ||
+	    info.tcpi_probes == 0 || info.tcpi_backoff == 0;
+}
+
+/* It keeps its data above its TCP connections, which look open and idle. */
+static bool
+multipath_holds_data(struct cursor value)
+{
+	uint64_t written, acknowledged;
+
+	return cur_skip(&value, MULTIPATH_SEQUENCE_OFFSET) &&
+	    cur_copy(&value, &written, sizeof written) &&
+	    cur_copy(&value, &acknowledged, sizeof acknowledged) && written - acknowledged > 1;
+}
+
 static int
 take_socket(const struct nlmsghdr *message, void *context)
 {
 	struct search *search = context;
 	struct inet_diag_msg socket;
 	struct cursor attributes, value;
-	struct tcp_info info = {0};
 	const size_t key_size = sizeof socket.id.idiag_cookie;
 
-	if (!netlink_split(message, &socket, sizeof socket, &attributes) ||
-	    socket.idiag_inode != 0 || is_on_loopback(&socket))
+	/* An inode is no sign of an owner: the kernel's connections for Multipath TCP have one. */
+	if (!netlink_split(message, &socket, sizeof socket, &attributes) || is_on_loopback(&socket))
 		return MNL_CB_OK;
 	value = netlink_attribute(attributes, INET_DIAG_INFO);
-	/* The FIN counts as a byte. With room to send and nothing in flight, a firewall holds it.
-	 */
-	if (cur_copy(&value, &info, LESSER(value.left, sizeof info)) &&
-	    info.tcpi_notsent_bytes > 1 &&
-	    (info.tcpi_unacked > 0 || info.tcpi_snd_wnd < info.tcpi_snd_mss) &&
+	if ((search->multipath ? multipath_holds_data(value) : tcp_holds_data(value)) &&
 	    search->found.count < PLACES_MAX &&
 	    map_find(search->known, socket.id.idiag_cookie, key_size) == NULL)
 		map_add(&search->found, socket.id.idiag_cookie, key_size, NULL);
 	return MNL_CB_OK;
+}
+
+static void
+list_sockets(struct search *search, uint8_t family, uint32_t protocol)
+{
+	struct {
+		struct inet_diag_req_v2 header;
+		struct nlattr attribute;
+		uint32_t protocol;
+	} request = {{.sdiag_family = family,
+	                 .sdiag_protocol = (uint8_t)protocol,
+	                 .idiag_ext = 1 << (INET_DIAG_INFO - 1),
+	                 .idiag_states = CLOSING_STATES},
+	    {sizeof request.attribute + sizeof request.protocol, INET_DIAG_REQ_PROTOCOL}, protocol};
+
+	search->multipath = protocol == MULTIPATH_TCP;
+	netlink_dump(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, cur_make(&request, sizeof request),
+	    take_socket, search);
 }
 
 static struct map
@@ -61,13 +102,8 @@ find_sockets(const struct map *known)
 	struct search search = {.known = known};
 
 	for (size_t i = 0; i < COUNT_OF(families); i++) {
-		struct inet_diag_req_v2 request = {.sdiag_family = families[i],
-		    .sdiag_protocol = IPPROTO_TCP,
-		    .idiag_ext = 1 << (INET_DIAG_INFO - 1),
-		    .idiag_states = CLOSING_STATES};
-
-		netlink_dump(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY,
-		    cur_make(&request, sizeof request), take_socket, &search);
+		list_sockets(&search, families[i], IPPROTO_TCP);
+		list_sockets(&search, families[i], MULTIPATH_TCP);
 	}
 	return search.found;
 }
@@ -105,7 +141,7 @@ take_neighbour(const struct nlmsghdr *message, void *context)
 static struct map
 find_neighbours(const struct map *known, const struct map *awaited)
 {
-	struct search search = {known, awaited, MAP_OF(uint32_t)};
+	struct search search = {.known = known, .awaited = awaited, .found = MAP_OF(uint32_t)};
 	struct ndmsg request = {0};
 
 	netlink_dump(NETLINK_ROUTE, RTM_GETNEIGH, cur_make(&request, sizeof request),
@@ -152,7 +188,7 @@ take_queue(const struct nlmsghdr *message, void *context)
 static struct map
 find_queues(const struct map *known, const struct map *awaited)
 {
-	struct search search = {known, awaited, MAP_OF(uint64_t)};
+	struct search search = {.known = known, .awaited = awaited, .found = MAP_OF(uint64_t)};
 	struct tcmsg request = {0};
 
 	netlink_dump(

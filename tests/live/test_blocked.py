@@ -93,6 +93,14 @@ os.system('nft flush chain inet guard output')"""))
             self.assertEqual(self.found("leak", "packets_out"), [(count,)])
             self.assertEqual(self.found("blocked"), [("udp", OTHER4, OPEN)])
 
+    def test_data_that_the_firewall_holds_in_a_closed_connection_is_no_gap(self):
+        self.filter("")
+        self.observe(python(f"import os; s = create_connection(('{ALLOWED4}', {OPEN}))\n"
+                            f"os.system('nft add rule inet guard output tcp dport {OPEN} drop'); s.send(b'secret')"),
+                     status=0)
+        self.need_coverage("tap: nf")
+        self.assertEqual(self.found("blocked"), [("tcp", ALLOWED4, OPEN)])
+
     def test_fragments(self):
         self.filter(f"ct state invalid counter; udp dport {DROPPED} drop")
         watch = self.watch()

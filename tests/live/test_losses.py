@@ -2,8 +2,10 @@
 import os
 import signal
 
-from tests.live.lab import ALLOWED4, ALLOWED6, OTHER4, bracketed, wait_for
+from tests.live.lab import ALLOWED4, ALLOWED6, OTHER4, bracketed
 from tests.live.traffic import TrafficTest, await_file, python, udp
+
+TCP, MULTIPATH_TCP = 6, 262
 
 
 def raw_frames(count, bypass, interface="eth0"):
@@ -96,12 +98,33 @@ class Losses(TrafficTest):
         self.observe(f"{udp(late)}; touch sent", status=1)
         self.assertEqual((self.leaks(), self.gaps()), ([(late, 7000)], {}))
 
-    def test_data_left_in_a_closed_connection_is_a_gap(self):
+    def leave_data(self, client, server):
+        """Writes to a server that reads nothing: first what its buffer holds, and then more."""
+        port = 7100 + server
         self.far.start("sh", "-c", "exec " + python(
-            "import time; s = create_server(('', 7100)); s.setsockopt(SOL_SOCKET, SO_RCVBUF, 4096)\n"
-            "open('listening', 'w'); time.sleep(600)"))
-        wait_for((self.dir / "listening").exists, "the server")
-        self.observe(python(f"s = create_connection(('{ALLOWED4}', 7100)); s.setblocking(False); s.send(bytes(99999))"),
-                     status=3)
-        self.assertEqual(self.gaps(), {"unsent-data": 1})
+            f"import time; s = socket(AF_INET, SOCK_STREAM, {server}); s.setsockopt(SOL_SOCKET, SO_RCVBUF, 4096)\n"
+            f"s.bind(('', {port})); s.listen(); open('listening-{port}', 'w'); time.sleep(600)"))
+        self.wait_for_file(f"listening-{port}")
+        for size, status, gaps in (100, 0, []), (99999, 3, ["unsent-data"]):
+            self.observe(python(f"s = socket(AF_INET, SOCK_STREAM, {client}); s.connect(('{ALLOWED4}', {port}))\n"
+                                f"s.setblocking(False); s.send(bytes({size}))"), status=status)
+            self.assertEqual(list(self.gaps()), gaps)
+
+    def test_data_left_in_a_closed_connection_is_a_gap(self):
+        self.leave_data(TCP, TCP)
         self.observe("true", status=0)
+
+    def test_data_left_in_multipath_tcp_is_a_gap(self):
+        self.need("ss")
+        listed = self.host.sh(python(f"import os; s = socket(AF_INET, SOCK_STREAM, {MULTIPATH_TCP}); s.listen()\n"
+                                     "os.system('ss -HlM')"), status=None)
+        if not listed.stdout:
+            self.skipTest("this kernel lists no Multipath TCP sockets")
+        for server in MULTIPATH_TCP, TCP:
+            self.leave_data(MULTIPATH_TCP, server)
+
+    def test_data_that_pacing_holds_back_is_a_gap(self):
+        self.observe(python(f"s = create_connection(('{ALLOWED4}', 7000))\n"
+                            "s.setsockopt(SOL_SOCKET, 47, 100)  # SO_MAX_PACING_RATE\n"
+                            "s.setblocking(False); s.send(bytes(40000))"), status=3)
+        self.assertEqual(self.gaps(), {"unsent-data": 1})
