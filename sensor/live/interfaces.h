@@ -27,7 +27,7 @@ enum device_role {
 	DEVICE_LOOPBACK,
 	DEVICE_INNER, /* a bridge that leads only to local guests, or one of its ports */
 	DEVICE_EDGE,  /* what it sends leaves the host */
-	DEVICE_GUEST, /* what it receives leaves the guest */
+	DEVICE_GUEST, /* what it receives leaves the guest, unless it is the guest's own */
 };
 
 /* What the kernel says of an interface. */
@@ -37,6 +37,7 @@ struct device_state {
 	uint32_t index, master, lower; /* 0 for none */
 	bool up;
 	bool reaches_out; /* its peer, lower device or underlay is in another namespace */
+	bool guests_own;  /* a macvtap or ipvtap: what it sends, the guest has sent */
 };
 
 struct device {

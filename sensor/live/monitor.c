@@ -192,7 +192,7 @@ passage_of(struct monitor *monitor, const struct device *device, const struct fr
 			return PASSAGE_OUT;
 		return spot->overheard && !device->carries_others ? PASSAGE_FOREIGN : PASSAGE_IN;
 	case DEVICE_GUEST:
-		return spot->sent ? PASSAGE_IN : PASSAGE_OUT;
+		return spot->sent == device->state.guests_own ? PASSAGE_OUT : PASSAGE_IN;
 	case DEVICE_LOOPBACK:
 		return PASSAGE_LOOPBACK;
 	case DEVICE_INNER:

@@ -39,11 +39,16 @@ static const struct {
     {"ip6gre", KIND_TUNNEL}, {"ip6gretap", KIND_TUNNEL}, {"ipip", KIND_TUNNEL},
     {"sit", KIND_TUNNEL}, {"ip6tnl", KIND_TUNNEL}};
 
+static const char *
+kind_name(struct cursor attributes)
+{
+	return netlink_text(netlink_attribute(attributes, IFLA_LINKINFO), IFLA_INFO_KIND);
+}
+
 static enum device_kind
 kind_of(const struct ifinfomsg *link, struct cursor attributes)
 {
-	const char *name =
-	    netlink_text(netlink_attribute(attributes, IFLA_LINKINFO), IFLA_INFO_KIND);
+	const char *name = kind_name(attributes);
 
 	if (link->ifi_flags & IFF_LOOPBACK)
 		return KIND_LOOPBACK;
@@ -148,7 +153,9 @@ take_link(struct topology *topology, const struct nlmsghdr *message)
 	    .master = netlink_u32(attributes, IFLA_MASTER),
 	    .lower = netlink_u32(attributes, IFLA_LINK),
 	    .up = link.ifi_flags & IFF_UP,
-	    .reaches_out = netlink_attribute(attributes, IFLA_LINK_NETNSID).at != NULL};
+	    .reaches_out = netlink_attribute(attributes, IFLA_LINK_NETNSID).at != NULL,
+	    .guests_own = strcmp(kind_name(attributes), "macvtap") == 0 ||
+	        strcmp(kind_name(attributes), "ipvtap") == 0};
 	snprintf(state.name, sizeof state.name, "%s", netlink_text(attributes, IFLA_IFNAME));
 	device = interfaces_find(topology->host, state.index);
 	known = device != NULL && device->gone_at == 0;

@@ -8,7 +8,7 @@
 #include "sensor/tap/recent.h"
 
 enum { MAX_TRIALS_SEARCHED = 32, MAX_DATAGRAMS = 1 << 12 };
-enum { SLL2_BROADCAST = 1, SLL2_MULTICAST = 2 };
+enum { SLL2_BROADCAST = 1, SLL2_MULTICAST = 2, SLL2_OUTGOING = 4 };
 /* Frames and reports are timed by different clocks. */
 #define CLOCK_SLACK (10 * MILLISECOND)
 
@@ -95,7 +95,10 @@ guests_settle(struct guests *guests, struct trial *trial)
 	hand_on_waiting(guests, trial, trial->cleared ? PASSAGE_OUT : PASSAGE_FIREWALL);
 }
 
-/* A bridge gives the host only a copy of a broadcast, and sends the frame on to its other ports. */
+/*
+ * A bridge gives the host only a copy of a broadcast, and sends the frame on to its other ports. So
+ * does a macvtap, whose frames show as outgoing whatever their address.
+ */
 static bool
 may_have_been_flooded(const struct frame *frame, const struct packet *packet, uint32_t seen_on)
 {
@@ -106,7 +109,8 @@ may_have_been_flooded(const struct frame *frame, const struct packet *packet, ui
 	if (frame->link_type != LINK_SLL2)
 		return packet->link.dst_mac != NULL && (packet->link.dst_mac[0] & 1) != 0;
 	return cur_skip(&header, 4) && cur_u32(&header, &index) && cur_skip(&header, 2) &&
-	    cur_u8(&header, &type) && (type == SLL2_BROADCAST || type == SLL2_MULTICAST) &&
+	    cur_u8(&header, &type) &&
+	    (type == SLL2_BROADCAST || type == SLL2_MULTICAST || type == SLL2_OUTGOING) &&
 	    index != seen_on;
 }
 

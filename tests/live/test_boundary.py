@@ -89,6 +89,33 @@ class Boundary(TrafficTest):
             self.observe(udp(OTHER4), *options, status=1)
             self.assertEqual(self.leaks("interface, packets_out"), [(interface, 1)])
 
+    def test_a_guest_behind_a_macvtap(self):
+        self.need_root("to make the device's node")
+        guest = self.add_node()
+        made = self.host.sh("ip link add vm0 link eth0 address 02:00:00:00:00:11 type macvtap; mkdir sys nodes\n"
+                            "mount -t sysfs none sys; mount -t tmpfs none nodes\n"
+                            "mknod nodes/vm0 c $(sed 's/:/ /' sys/class/net/vm0/macvtap/*/dev); : < nodes/vm0\n"
+                            "echo 1 > /proc/sys/net/ipv6/conf/vm0/disable_ipv6; ip link set vm0 up", status=None)
+        if made.returncode != 0:
+            self.skipTest(f"cannot use a macvtap: {made.stderr.strip()}")
+        # As a hypervisor would, this copies frames between the device and the guest's card.
+        self.host.start("sh", "-c", "exec " + python(f"""import fcntl, os, select, struct
+ends = [os.open(path, os.O_RDWR) for path in ('nodes/vm0', '/dev/net/tun')]
+for end in ends: fcntl.ioctl(end, 0x400454ca, struct.pack('16sH22x', b'card', 0x1002))  # TUNSETIFF: a bare tap
+os.system('ip link set card address 02:00:00:00:00:11 netns {guest.pid}; touch plugged')
+while True:
+    for end in select.select(ends, [], [])[0]:
+        try: os.write(sum(ends) - end, os.read(end, 65536))
+        except OSError: pass"""))
+        self.wait_for_file("plugged")
+        guest.sh("ip link set card up")
+        guest.add_addresses("card", "198.51.100.11")
+        for address, status, leaks in (ALLOWED4, 0, []), (OTHER4, 1, [("vm0", "198.51.100.11", OTHER4, 80)]):
+            watch = self.host.watch("--guest", "vm0")
+            self.send(address, guest)
+            watch.stop(status)
+            self.assertEqual(self.leaks("interface, local_addr, remote_addr, remote_port"), leaks)
+
     def test_a_tunnel_is_judged_by_its_outer_destination(self):
         for node, peer, address in (self.host, OTHER4, "10.9.0.1"), (self.far, HOST4, "10.9.0.2"):
             made = node.sh(f"ip link add vx up type vxlan id 1 remote {peer} dstport 4789 nolearning", status=None)
