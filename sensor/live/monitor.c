@@ -13,6 +13,8 @@
 #include "sensor/live/topology.h"
 
 enum { DETAIL_SIZE = 160 };
+/* The tap asks for an interface's name once a block is decided, which may be after it has gone. */
+#define GONE_KEPT (2 * SECOND)
 
 struct monitor {
 	struct monitor_sink sink;
@@ -260,7 +262,7 @@ end_check(struct monitor *monitor)
 			    "PACKET_QDISC_BYPASS or XDP");
 	}
 	monitor->dropped_lately = dropped > 0;
-	interfaces_forget(&monitor->host, monitor->clock.wall);
+	interfaces_forget(&monitor->host, monitor->clock.wall - GONE_KEPT);
 	monitor->checked_until = monitor->clock.wall;
 	monitor->checking = false;
 }

@@ -101,6 +101,12 @@ os.system('nft flush chain inet guard output')"""))
         self.need_coverage("tap: nf")
         self.assertEqual(self.found("blocked"), [("tcp", ALLOWED4, OPEN)])
 
+    def test_a_block_outlasts_its_interface(self):
+        self.filter(f"udp dport {DROPPED} drop")
+        self.observe(f"{knock(('udp', OTHER4, DROPPED))}; ip link del eth0; sleep 1", status=0)
+        self.need_coverage("tap: nf")
+        self.assertEqual(self.found("blocked", "interface, remote_addr"), [("eth0", OTHER4)])
+
     def test_fragments(self):
         self.filter(f"ct state invalid counter; udp dport {DROPPED} drop")
         watch = self.watch()
