@@ -20,6 +20,7 @@ enum { MAX_NOTES = 1 << 16, DRAIN_STEP_MS = 5 };
 struct note {
 	struct origin origin;
 	int64_t at;
+	int64_t other_user_at; /* when a packet last passed that had another uid than the latest */
 };
 
 struct firewall {
@@ -91,6 +92,11 @@ note_pass(struct firewall *firewall, const struct sighting *sighting, const stru
 		origin.has_uid = true;
 		origin.uid = sighting->uid;
 	}
+	/* A new TCP connection is a new flow, but a UDP port's next holder goes on in the old one.
+	 */
+	if (packet->proto != PROTO_TCP && origin.has_uid && note->origin.has_uid &&
+	    origin.uid != note->origin.uid)
+		note->other_user_at = note->at;
 	/* The kernel sends a connection's last packets by itself, once the socket is closed. */
 	if (note->at == 0 || (paired && (origin.has_uid || origin.forwarded)) ||
 	    (packet->tcp_flags & TCP_SYN) != 0) {
@@ -290,6 +296,7 @@ firewall_trace(
 	}
 	trace->original = note->origin.tuple;
 	trace->socketless = note->origin.forwarded;
+	trace->shared = note->other_user_at != 0 && note->other_user_at >= trace->since;
 	if (!sender->has_uid && note->origin.has_uid) {
 		sender->has_uid = true;
 		sender->uid = note->origin.uid;

@@ -13,6 +13,7 @@ struct trace {
 	int64_t since;         /* older notes are of another flow */
 	bool stopped, inbound;
 	bool socketless; /* no socket of this host can have sent it */
+	bool shared;     /* more than one user sent on it */
 };
 
 /* With `command`, tries for a cgroup and its hooks. `why` is left alone if that works. */

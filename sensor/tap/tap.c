@@ -226,6 +226,9 @@ tap_find_sender(void *context, const struct flow_facts *facts, struct sender *se
 	if (TAPPED(tap) && !tap->options.guests)
 		firewall_trace(
 		    tap->firewall, GREATER(facts->started, facts->ended) - offset, &trace, sender);
-	if (HAS_PROCESSES)
+	/* Either user's uid would let a uid= row cover what the other sent. */
+	if (trace.shared)
+		*sender = (struct sender){0};
+	else if (HAS_PROCESSES)
 		processes_find(tap->processes, &trace, sender);
 }

@@ -30,6 +30,19 @@ class Uids(FirewallTest):
             self.assertEqual(self.found("allowed", "uid"), [(NOBODY,)] * 3)
             self.assertEqual(self.found("leak", "remote_port, uid"), [(DROPPED, 0)])
 
+    def test_a_uid_row_does_not_cover_another_user_of_the_same_ports(self):
+        self.need_root("to send as another user")
+        self.need("setpriv")
+        table = self.write("by-uid.txt", f"housekeeping\n{OTHER4} uid=0\n")
+        for uids in (0, NOBODY), (NOBODY, 0):
+            watch = self.watch("--allow", table)
+            watch.process.send_signal(signal.SIGSTOP)
+            for uid in uids:
+                self.host.run("setpriv", f"--reuid={uid}", "sh", "-ec", f"{udp(OTHER4)},sourceport=4096")
+            watch.process.send_signal(signal.SIGCONT)
+            watch.stop(1)
+            self.assertEqual(self.found("leak", "packets_out, uid"), [(2, None)])
+
     def test_a_forged_frame_has_no_sender(self):
         header = bytes.fromhex("4500001c0000000040110000") + inet_aton(HOST4) + inet_aton(OTHER4)
         watch = self.watch()
