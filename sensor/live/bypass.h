@@ -12,14 +12,16 @@
 /* Some drivers bring their counters up to date only every two seconds. */
 enum { BYPASS_SETTLING_SECONDS = 3 };
 
-/* A tun or tap device counts a frame when its program reads it. */
+/* A tun or tap device counts a frame when its program reads it, and virtio when the hypervisor has.
+ */
 static inline bool
 bypass_counts_when_read(const struct device *device)
 {
-	return device->state.kind == KIND_TUN || device->state.kind == KIND_TAP;
+	return device->state.kind == KIND_TUN || device->state.kind == KIND_TAP ||
+	    device->state.kind == KIND_VIRTIO;
 }
 
-/* Only devices that the kernel makes up are known to count each frame once. */
+/* Only devices without firmware of their own are known to count each frame once. */
 static inline bool
 bypass_is_exact(const struct device *device)
 {

@@ -16,6 +16,7 @@ enum device_kind {
 	KIND_VETH,
 	KIND_TAP,
 	KIND_TUN,
+	KIND_VIRTIO,
 	KIND_BRIDGE,
 	KIND_RELAY,  /* a bond, say: all that it sends comes out of other devices */
 	KIND_UPPER,  /* a VLAN, say: it sends through `lower` */

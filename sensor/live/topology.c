@@ -15,6 +15,7 @@
 
 /* One call reads no more changes than this, so that a storm of them cannot starve the capture. */
 enum { SOCKET_BUFFER_SIZE = 4 << 20, CHANGES_AT_ONCE = 4096 };
+enum { PARENT_BUS_NAME = 57 }; /* IFLA_PARENT_DEV_BUS_NAME, which older headers lack */
 
 struct topology {
 	struct interfaces *host;
@@ -57,6 +58,8 @@ kind_of(const struct ifinfomsg *link, struct cursor attributes)
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (strcmp(name, kinds[i].name) == 0)
 			return kinds[i].kind;
+	if (strcmp(netlink_text(attributes, PARENT_BUS_NAME), "virtio") == 0)
+		return KIND_VIRTIO;
 	return KIND_PLAIN;
 }
 

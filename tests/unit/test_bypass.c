@@ -20,6 +20,7 @@ static const struct {
     {"lost frames leave no lasting credit", KIND_VETH, 60, {{5, 0, 0}, {0, 0, 0}, {0, 1, 1}}},
     {"counter reset", KIND_VETH, 60, {{5, 5, 0}, {1, 1, 0}, {1, 2, 0}}},
     {"a tun device is read late", KIND_TUN, 1400, {{5, 0, 0}, {0, 0, 0}, {0, 6, 1}}},
+    {"virtio is exact from the start", KIND_VIRTIO, 65000, {{5, 6, 1}, {3, 6, 0}, {0, 10, 1}}},
     {"a macvlan", KIND_UPPER, 65000, {{5, 6, 1}, {0, 6, 0}, {2, 8, 0}}},
     {"hardware counts segments", KIND_PLAIN, 65000, {{0, 0, 0}, {0, 0, 0}, {10, 450, 0}}},
     {"hardware counts late", KIND_PLAIN, 60, {{0, 0, 0}, {9, 700, 0}, {0, 701, 0}}},
