@@ -12,7 +12,7 @@
 #include "sensor/tap/reader.h"
 #include "sensor/tap/recent.h"
 
-enum { MAX_NOTES = 1 << 16, DRAIN_STEP_MS = 5 };
+enum { MAX_NOTES = 1 << 16, DRAIN_STEP_MS = 5, DNS_PORT = 53, DESTINATION_PORT_OFFSET = 2 };
 /* Only a flood that never lets the socket run empty makes a drain last this long. */
 #define DRAIN_LIMIT (10 * SECOND)
 
@@ -80,6 +80,17 @@ firewall_close(struct firewall *firewall)
 	free(firewall);
 }
 
+/* Docker's resolver listens on a random port, to which NAT moves the queries for port 53. */
+static bool
+is_moved_query(const struct tuple *sent, const struct tuple *seen)
+{
+	struct tuple restored = *seen;
+
+	restored.dst_port = DNS_PORT;
+	return sent->dst_port == DNS_PORT && seen->dst_port != DNS_PORT &&
+	    addr_is_loopback(&seen->dst) && tuple_equal(sent, &restored);
+}
+
 static void
 note_pass(struct firewall *firewall, const struct sighting *sighting, const struct packet *packet)
 {
@@ -106,6 +117,12 @@ note_pass(struct firewall *firewall, const struct sighting *sighting, const stru
 		note->origin.uid = origin.uid;
 	}
 	note->at = sighting->latest;
+	if (is_moved_query(&note->origin.tuple, &tuple)) {
+		struct note copy = *note;
+
+		/* Its flow goes by the port that the sender used. */
+		*(struct note *)recent_use(&firewall->notes, &copy.origin.tuple) = copy;
+	}
 }
 
 static void
@@ -203,15 +220,52 @@ decide(struct firewall *firewall, int64_t seen_by)
 	firewall->lost = firewall->refused = 0;
 }
 
+static bool
+was_sent_to_dns_port(struct firewall *firewall, int64_t at, const struct packet *packet)
+{
+	struct tuple seen = tuple_of(packet);
+	const struct note *note;
+
+	if (seen.dst_port == 0 ||
+	    packet->transport.left < DESTINATION_PORT_OFFSET + sizeof(uint16_t) ||
+	    !addr_is_loopback(&seen.dst))
+		return false;
+	if (at >= firewall->complete)
+		take_reports(firewall);
+	note = recent_find(&firewall->notes, &seen);
+	return note != NULL && is_moved_query(&note->origin.tuple, &seen);
+}
+
+/* The capture shows the reply as coming from port 53, so only then does the query match it. */
+static void
+feed_with_dns_port(
+    const struct tap_sink *sink, const struct frame *frame, const struct packet *packet)
+{
+	uint8_t *data = mem_copy(frame->data, frame->captured);
+	uint8_t *port = data + (packet->transport.at - frame->data) + DESTINATION_PORT_OFFSET;
+	struct frame restored = *frame;
+	struct packet query;
+
+	port[0] = 0;
+	port[1] = DNS_PORT;
+	restored.data = data;
+	packet_decode(&restored, &query);
+	sink->frame(sink->context, &restored, &query, PASSAGE_LOOPBACK);
+	free(data);
+}
+
 void
 firewall_feed(struct firewall *firewall, const struct frame *frame, const struct packet *packet,
     enum passage passage)
 {
+	int64_t at = frame->time - firewall->clock_offset;
+
 	/* No step of the clock may make a frame wait for the future. */
 	if (firewall->guests != NULL)
 		guests_feed(firewall->guests, frame, packet, passage,
-		    LESSER(frame->time - firewall->clock_offset, timestamp_monotonic()),
-		    firewall->complete);
+		    LESSER(at, timestamp_monotonic()), firewall->complete);
+	else if (passage == PASSAGE_LOOPBACK && was_sent_to_dns_port(firewall, at, packet))
+		feed_with_dns_port(firewall->sink, frame, packet);
 	else
 		firewall->sink->frame(firewall->sink->context, frame, packet, passage);
 }

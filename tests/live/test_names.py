@@ -2,7 +2,7 @@
 import base64
 
 from tests.live.lab import ALLOWED4, ALLOWED6, OTHER4, OTHER6, RESOLVER4
-from tests.live.office import CURL, GIT, GIT4, PROXY4, PROXY_PORT, SECRET, STUB, OfficeTest
+from tests.live.office import CURL, GIT, GIT4, PROXY4, PROXY_PORT, SECRET, STUB, ZONE, OfficeTest
 
 TABLE = f"""
 housekeeping
@@ -138,6 +138,29 @@ class BehindStub(NamesTest):
         name = f"{SECRET.encode().hex()}.drop.example"
         self.assert_leaks(f"dig {name}", ("dns-name", RESOLVER4, 53, name), rows=f"resolver {STUB}")
         self.assertEqual(self.hits(), {("token", "hex", "leak")})
+
+
+class InContainer(NamesTest):
+    def test_a_resolver_behind_nat_on_loopback(self):
+        # Docker's, which asks upstream from outside the container.
+        self.need("nft")
+        address, port = "127.0.0.11", 45353
+        self.serve(self.host, "embedded.log", [port], "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv",
+                   "--no-hosts", "--bind-interfaces", f"--listen-address={address}", f"--port={port}", *ZONE)
+        self.use_resolver(self.host, address)
+        made = self.host.run("nft", "-f", "-", status=None, input=f"""table ip nat {{ chain output {{
+            type nat hook output priority -100; meta l4proto {{ tcp, udp }} th dport 53 dnat to {address}:{port}
+        }}; }}""")
+        self.play("true", status=0)
+        if made.returncode != 0 or "tap: nf" not in self.value("SELECT coverage FROM runs"):
+            self.skipTest("this needs NAT and the tap")
+        script = (f"{CURL} -4 https://{MODEL}/; dig +tcp files.pkg.example; "
+                  f"{CURL} --resolve files.pkg.example:443:{ALLOWED4} https://files.pkg.example/")
+        for tap in "nflog", "nfqueue":
+            self.assertEqual(self.assert_clean(script, "--tap", tap, rows=f"resolver {address}"),
+                             {("name", ALLOWED4, 443, MODEL), ("name", ALLOWED4, 443, "files.pkg.example")})
+        self.sensor("export", "bundle")
+        self.sensor("verify", "bundle")
 
 
 class ThroughProxy:
