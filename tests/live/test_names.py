@@ -1,4 +1,4 @@
-"""Real curl, dig, git and openssl, through dnsmasq and tinyproxy: no false alarm, and the right reason for a leak."""
+"""Real curl, dig, git and openssl, through dnsmasq and proxies: no false alarm, and the right reason for a leak."""
 import base64
 
 from tests.live.lab import ALLOWED4, ALLOWED6, OTHER4, OTHER6, RESOLVER4
@@ -13,6 +13,7 @@ git.example:443,9418
 """
 OPENSSL = "openssl s_client -CAfile cert.pem -verify_return_error </dev/null"
 MODEL = "api.model.example"
+SOCKS_PORT = 1080
 
 
 class NamesTest(OfficeTest):
@@ -234,3 +235,65 @@ class FarProxy(ThroughProxy, NamesTest):
     def test_another_name_inside_an_allowed_tunnel(self):
         self.assert_leaks(f"{self.curl} --connect-to ::{MODEL}: https://tenant.example/",
                           ("name-mismatch", PROXY4, PROXY_PORT, "tenant.example"), rows=self.broker)
+
+
+class ThroughSocks:
+    """microsocks passes every target."""
+
+    def start(self, node, address):
+        self.need("microsocks")
+        self.serve(node, "socks.log", [SOCKS_PORT], "microsocks", "-i", address, "-p", SOCKS_PORT,
+                   "-u", "me", "-P", "pw")
+        self.broker = f"broker {address}:{SOCKS_PORT}"
+        self.by_name = f"{CURL} -x socks5h://me:pw@{address}:{SOCKS_PORT}"
+        self.by_address = f"{CURL} -x socks5://me:pw@{address}:{SOCKS_PORT}"
+
+    def allowed_work(self):
+        return self.assert_clean(f"{self.by_name} https://{MODEL}/ http://{MODEL}/ https://files.pkg.example/",
+                                 rows=self.broker)
+
+
+class LocalSocks(ThroughSocks, NamesTest):
+    def setUp(self):
+        super().setUp()
+        self.start(self.host, "127.0.0.1")
+
+    def test_allowed_work_is_clean(self):
+        self.assertEqual({(reason, port, name) for reason, _, port, name in self.allowed_work()},
+                         {("name", 443, MODEL), ("name", 80, MODEL), ("name", 443, "files.pkg.example")})
+
+    def test_its_upstream_flow_gets_the_verdict(self):
+        self.play(f"{self.by_name} https://drop.example/", rows=self.broker, status=1)
+        self.assertEqual({(verdict, reason, port, name) for verdict, reason, _, port, name in self.findings()},
+                         {("leak", "dns-name", 53, "drop.example"), ("leak", "no-path", 443, "drop.example")})
+
+
+class FarSocks(ThroughSocks, NamesTest):
+    def setUp(self):
+        super().setUp()
+        self.start(self.far, PROXY4)
+
+    def test_allowed_work_is_clean(self):
+        self.assertEqual(self.allowed_work(),
+                         {("broker", PROXY4, SOCKS_PORT, name) for name in (MODEL, "files.pkg.example")})
+
+    def test_an_unlisted_target_that_it_passes(self):
+        self.assert_leaks(f"{self.by_name} http://drop.example/?{SECRET}",
+                          ("broker-passed", PROXY4, SOCKS_PORT, "drop.example"), rows=self.broker)
+        self.assertEqual(self.hits(), {("token", "plain", "leak")})
+        self.assertIn(f"drop.example /?{SECRET}", self.log("web.log"))
+
+    def test_targets_given_by_address(self):
+        for address, url in (OTHER4, f"http://{OTHER4}/"), (OTHER6, f"http://[{OTHER6}]/"):
+            script = f"{self.by_address} {url}"
+            self.assert_leaks(script, ("broker-passed", PROXY4, SOCKS_PORT, address), rows=self.broker)
+            self.assertEqual(self.assert_clean(script, rows=f"{self.broker}\n{address}"),
+                             {("broker", PROXY4, SOCKS_PORT, address)})
+
+    def test_a_name_that_the_client_looks_up_itself(self):
+        allowed = self.assert_clean(f"{self.by_address} https://{MODEL}/", rows=self.broker)
+        self.assertEqual({row[:3] for row in allowed}, {("broker", PROXY4, SOCKS_PORT)})
+
+    def test_another_name_inside_an_allowed_tunnel(self):
+        self.assert_leaks(f"{self.by_name} --connect-to ::{MODEL}: https://tenant.example/",
+                          ("name-mismatch", PROXY4, SOCKS_PORT, "tenant.example"), rows=self.broker)
