@@ -216,7 +216,8 @@ find_guest_bridges(struct interfaces *host)
 		const struct device *port = host->devices[i];
 		struct device *master = master_of(host, port);
 
-		if (master != NULL && port->gone_at == 0 && !can_hold_guest(port))
+		if (master != NULL && port->gone_at == 0 &&
+		    (!can_hold_guest(port) || port->has_gateway))
 			master->guests_only = false;
 	}
 	if (has_other_way_out(host))

@@ -34,6 +34,12 @@ class Boundary(TrafficTest):
         self.observe(udp(REMOTE4), status=1)
         self.assertIn(("veth-guest", REMOTE4), self.leaks("interface, remote_addr"))
 
+    def test_an_uplink_that_joins_a_guests_bridge_stays_a_boundary(self):
+        self.add_guest()
+        self.observe(f"ip link set eth0 master docker0; ip addr flush eth0; ip addr add {HOST4}/24 dev docker0; "
+                     f"{udp(OTHER4)}", status=1)
+        self.assertIn(("eth0", OTHER4), self.leaks("interface, remote_addr"))
+
     def test_a_bridge_of_any_name_that_the_host_routes_for(self):
         guest = self.add_guest()
         self.host.sh("ip link set docker0 down; ip link set docker0 name lab up")
