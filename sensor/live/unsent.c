@@ -72,39 +72,42 @@ take_socket(const struct nlmsghdr *message, void *context)
 	value = netlink_attribute(attributes, INET_DIAG_INFO);
 	if ((search->multipath ? multipath_holds_data(value) : tcp_holds_data(value)) &&
 	    search->found.count < PLACES_MAX &&
-	    map_find(search->known, socket.id.idiag_cookie, key_size) == NULL)
+	    map_find(search->known, socket.id.idiag_cookie, key_size) == NULL &&
+	    (search->awaited == NULL ||
+	        map_find(search->awaited, socket.id.idiag_cookie, key_size) != NULL))
 		map_add(&search->found, socket.id.idiag_cookie, key_size, NULL);
 	return MNL_CB_OK;
 }
 
+/* Multipath TCP's number needs an attribute, for which old kernels refuse the request. */
 static void
-list_sockets(struct search *search, uint8_t family, uint32_t protocol)
+list_sockets(struct search *search, uint8_t family)
 {
 	struct {
 		struct inet_diag_req_v2 header;
 		struct nlattr attribute;
 		uint32_t protocol;
-	} request = {{.sdiag_family = family,
-	                 .sdiag_protocol = (uint8_t)protocol,
+	} request = {.header = {.sdiag_family = family,
+	                 .sdiag_protocol = search->multipath ? 0 : IPPROTO_TCP,
 	                 .idiag_ext = 1 << (INET_DIAG_INFO - 1),
-	                 .idiag_states = CLOSING_STATES},
-	    {sizeof request.attribute + sizeof request.protocol, INET_DIAG_REQ_PROTOCOL}, protocol};
+	                 .idiag_states = CLOSING_STATES}};
 
-	search->multipath = protocol == MULTIPATH_TCP;
-	netlink_dump(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, cur_make(&request, sizeof request),
+	request.attribute =
+	    (struct nlattr){sizeof request - sizeof request.header, INET_DIAG_REQ_PROTOCOL};
+	request.protocol = MULTIPATH_TCP;
+	netlink_dump(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY,
+	    cur_make(&request, search->multipath ? sizeof request : sizeof request.header),
 	    take_socket, search);
 }
 
 static struct map
-find_sockets(const struct map *known)
+find_sockets(uint32_t protocol, const struct map *known, const struct map *awaited)
 {
-	static const uint8_t families[] = {AF_INET, AF_INET6};
-	struct search search = {.known = known};
+	struct search search = {
+	    .known = known, .awaited = awaited, .multipath = protocol == MULTIPATH_TCP};
 
-	for (size_t i = 0; i < COUNT_OF(families); i++) {
-		list_sockets(&search, families[i], IPPROTO_TCP);
-		list_sockets(&search, families[i], MULTIPATH_TCP);
-	}
+	list_sockets(&search, AF_INET);
+	list_sockets(&search, AF_INET6);
 	return search.found;
 }
 
@@ -199,6 +202,7 @@ find_queues(const struct map *known, const struct map *awaited)
 static void
 free_places(struct unsent_places *places)
 {
+	map_free(&places->multipath, NULL);
 	map_free(&places->sockets, NULL);
 	map_free(&places->neighbours, NULL);
 	map_free(&places->queues, NULL);
@@ -209,11 +213,15 @@ unsent_note_before(struct unsent *unsent)
 {
 	const struct map none = {0};
 
-	unsent->before = (struct unsent_places){
-	    find_sockets(&none), find_neighbours(&none, NULL), find_queues(&none, NULL)};
+	unsent->before = (struct unsent_places){find_sockets(MULTIPATH_TCP, &none, NULL),
+	    find_sockets(IPPROTO_TCP, &none, NULL), find_neighbours(&none, NULL),
+	    find_queues(&none, NULL)};
 }
 
-/* Other programs keep queues and neighbours busy too, so only what they first held is awaited. */
+/*
+ * Other programs keep these places busy too, so only what each first held is awaited. That is
+ * settled once the places that feed it are empty.
+ */
 size_t
 unsent_look(struct unsent *unsent)
 {
@@ -221,14 +229,18 @@ unsent_look(struct unsent *unsent)
 	struct unsent_places found;
 	size_t ahead_of_queues;
 
-	found.sockets = find_sockets(&before->sockets);
-	found.neighbours = find_neighbours(
-	    &before->neighbours, unsent->neighbours_known ? &awaited->neighbours : NULL);
+	found.multipath = find_sockets(
+	    MULTIPATH_TCP, &before->multipath, unsent->looked ? &awaited->multipath : NULL);
+	found.sockets = find_sockets(
+	    IPPROTO_TCP, &before->sockets, unsent->sockets_known ? &awaited->sockets : NULL);
+	found.neighbours =
+	    find_neighbours(&before->neighbours, unsent->looked ? &awaited->neighbours : NULL);
 	found.queues = find_queues(&before->queues, unsent->queues_known ? &awaited->queues : NULL);
-	ahead_of_queues = found.sockets.count + found.neighbours.count;
+	ahead_of_queues = found.multipath.count + found.sockets.count + found.neighbours.count;
 	free_places(&unsent->awaited);
 	unsent->awaited = found;
-	unsent->neighbours_known = true;
+	unsent->looked = true;
+	unsent->sockets_known = found.multipath.count == 0;
 	unsent->queues_known = ahead_of_queues == 0;
 	return ahead_of_queues + found.queues.count;
 }

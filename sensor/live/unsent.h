@@ -5,14 +5,14 @@
 #include "sensor/base/map.h"
 
 struct unsent_places {
-	struct map sockets, neighbours, queues;
+	struct map multipath, sockets, neighbours, queues;
 };
 
 /* Start it zeroed. */
 struct unsent {
 	struct unsent_places before; /* what was waiting already, and so is none of the command's */
 	struct unsent_places awaited;
-	bool neighbours_known, queues_known;
+	bool looked, sockets_known, queues_known;
 };
 
 /* Call it before the command begins. */

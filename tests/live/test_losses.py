@@ -114,6 +114,19 @@ class Losses(TrafficTest):
         self.leave_data(TCP, TCP)
         self.observe("true", status=0)
 
+    def test_connections_that_others_keep_closing_are_no_gap(self):
+        self.far.start("sh", "-c", "exec " + python(
+            "import struct, time; s = create_server(('', 7100)); s.setsockopt(SOL_SOCKET, SO_RCVBUF, 4096)\n"
+            "s.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack('ii', 1, 0)); open('listening', 'w'); held = []\n"
+            "while True: held = [*held[-2:], s.accept()[0]]"))
+        self.wait_for_file("listening")
+        self.host.start("sh", "-c", f"{await_file('go')}; exec " + python(
+            "import time\n"
+            "for _ in range(1000):\n"
+            f"    s = create_connection(('{ALLOWED4}', 7100)); s.setblocking(False); s.send(bytes(40000)); s.close()\n"
+            "    open('busy', 'w'); time.sleep(0.02)"))
+        self.observe(f"touch go; {await_file('busy')}", status=0)
+
     def test_data_left_in_multipath_tcp_is_a_gap(self):
         self.need("ss")
         listed = self.host.sh(python(f"import os; s = socket(AF_INET, SOCK_STREAM, {MULTIPATH_TCP}); s.listen()\n"
