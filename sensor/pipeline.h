@@ -66,7 +66,7 @@ struct pipeline_totals {
 
 /*
  * Fills in what it knows of who sent a flow, and leaves the rest. It is asked when the local end
- * first sends, and again whenever the flow is published with the process still unknown.
+ * first sends, and again whenever the flow is published, unless it is TCP of a known process.
  */
 typedef void sender_lookup(void *context, const struct flow_facts *facts, struct sender *sender);
 

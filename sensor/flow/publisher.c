@@ -11,7 +11,10 @@
 void
 publisher_find_sender(const struct publisher *publisher, struct flow *flow)
 {
-	if (publisher->lookup != NULL && flow->sent && flow->facts.sender.pid == 0)
+	/* Apart from TCP, another socket may take the port over and go on in the same flow. */
+	bool settled = flow->facts.sender.pid != 0 && flow->facts.ends.proto == PROTO_TCP;
+
+	if (publisher->lookup != NULL && flow->sent && !settled)
 		publisher->lookup(publisher->lookup_context, &flow->facts, &flow->facts.sender);
 }
 

@@ -43,6 +43,18 @@ class Uids(FirewallTest):
             watch.stop(1)
             self.assertEqual(self.found("leak", "packets_out, uid"), [(2, None)])
 
+    def test_nor_one_who_follows_a_named_process(self):
+        self.need_root("to send as another user")
+        self.need("setpriv")
+        watch = self.watch("--allow", self.write("by-uid.txt", f"housekeeping\n{OTHER4} uid=0\n"))
+        holder = self.host.start("socat", "-u", "-", f"UDP:{OTHER4}:7000,sourceport=4096", stdin=subprocess.PIPE)
+        os.write(holder.stdin.fileno(), b"first")
+        wait_for(lambda: ("socat",) in self.found("allowed", "program"), "the first sender's name")
+        holder.communicate(timeout=PATIENCE)
+        self.host.run("setpriv", f"--reuid={NOBODY}", "sh", "-ec", f"{udp(OTHER4)},sourceport=4096")
+        watch.stop(1)
+        self.assertEqual(self.found("leak", "packets_out, uid"), [(2, None)])
+
     def test_a_forged_frame_has_no_sender(self):
         header = bytes.fromhex("4500001c0000000040110000") + inet_aton(HOST4) + inet_aton(OTHER4)
         watch = self.watch()
