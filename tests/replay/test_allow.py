@@ -2,6 +2,7 @@
 import json
 import sqlite3
 
+from tests.support import wire
 from tests.support.harness import SensorTest
 
 EVERY_KIND = """housekeeping
@@ -112,6 +113,9 @@ class Table(SensorTest):
         self.assertRegex(with_denial("x.c.example", 2), "settings.json, with the denials of .*local.json")
         with_denial("*", 0)
         self.assertEqual(self.lines(), ["b.example:22"])
+        capture = self.write("one.pcap", wire.Capture().exchange(wire.OUTSIDE, 9000, b"x").pcap())
+        self.sensor("read", capture, "--local", wire.HOST, "--allow", shared, "--allow", "local.json", status=1)
+        self.assertEqual(self.lines(), [])
 
     def test_warnings_are_bounded(self):
         said = self.load("".join(f"udp 192.0.2.{n}:53\n" for n in range(50))).stderr

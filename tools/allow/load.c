@@ -219,12 +219,6 @@ load_allow_files(
 }
 
 int
-load_allow_file(const char *path, struct rule_list *rules, struct error *err)
-{
-	return load_allow_files(&path, 1, rules, err);
-}
-
-int
 load_allow_option(const struct args *args, struct rule_list *rules, struct error *err)
 {
 	const char **paths = NULL;

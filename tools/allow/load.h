@@ -15,7 +15,6 @@ int load_allow_files(
     const char *const paths[], size_t count, struct rule_list *rules, struct error *err);
 /* The files of --allow. */
 int load_allow_option(const struct args *args, struct rule_list *rules, struct error *err);
-int load_allow_file(const char *path, struct rule_list *rules, struct error *err);
 /* One file from memory. No file is opened, not even one that the text names. */
 int load_allow_bytes(
     const char *name, struct cursor bytes, struct rule_list *rules, struct error *err);

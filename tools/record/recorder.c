@@ -43,12 +43,10 @@ struct recorder {
 static int
 load_files(struct recorder *rec, struct error *err)
 {
-	const char *path;
+	const char *path = args_value(rec->args, "canary");
 
-	for (size_t i = 0; (path = args_nth(rec->args, "allow", i)) != NULL; i++)
-		if (load_allow_file(path, &rec->rules, err) != 0)
-			return -1;
-	path = args_value(rec->args, "canary");
+	if (load_allow_option(rec->args, &rec->rules, err) != 0)
+		return -1;
 	if (path != NULL && (rec->canaries = load_canary_file(path, err)) == NULL)
 		return -1;
 	return 0;
