@@ -16,6 +16,9 @@ static const char *const shared_domains[] = {"amazonaws.com", "appspot.com", "az
     "workers.dev", NULL};
 static const char *const encrypted_resolvers[] = {
     "cloudflare-dns.com", "dns.google", "dns.nextdns.io", "dns.quad9.net", "one.one.one.one", NULL};
+static const char *const public_resolvers[] = {"1.0.0.1", "1.1.1.1", "8.8.4.4", "8.8.8.8",
+    "9.9.9.9", "2001:4860:4860::8844", "2001:4860:4860::8888", "2606:4700:4700::1001",
+    "2606:4700:4700::1111", "2620:fe::fe", NULL};
 
 bool
 risk_is_registry(const char *name)
@@ -66,6 +69,16 @@ ends_like_port(const struct rule *rule)
 	return addr_parse(text, &shorter);
 }
 
+/* Such a resolver answers on port 443 too. A ping carries no lookup to it. */
+static bool
+opens_public_resolver(const struct rule *rule)
+{
+	char text[ADDR_TEXT_SIZE];
+
+	return rule->proto != PROTO_ICMP &&
+	    word_index(public_resolvers, addr_format(&rule->prefix.addr, text)) >= 0;
+}
+
 bool
 risk_is_vast(const struct prefix *prefix)
 {
@@ -90,6 +103,8 @@ risk_of_prefix(const struct rule *rule)
 		       "row";
 	if (names_port(rule, 853))
 		return "allows encrypted DNS, whose lookups cannot be judged";
+	if (opens_public_resolver(rule))
+		return "is a public resolver, whose lookups it leaves unjudged: use a resolver row";
 	if (prefix->bits == 128 && rule->port_count == 0 && ends_like_port(rule))
 		return "is one address on every port: a port needs brackets, as in "
 		       "[2001:db8::1]:443";

@@ -196,6 +196,10 @@ static const struct {
     {"udp 192.0.2.53:53", "resolver row"},
     {"resolver 192.0.2.53", NULL},
     {"dns.google:443", "encrypted"},
+    {"8.8.8.8", "public resolver"},
+    {"tcp [2606:4700:4700::1111]:443", "public resolver"},
+    {"icmp 8.8.8.8", NULL},
+    {"resolver 8.8.8.8", NULL},
     {"tcp 2001:db8::1:443", "brackets"},
     {"2001:db8::443", NULL},
 };
