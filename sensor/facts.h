@@ -31,7 +31,7 @@ enum trait {
 	TRAIT_BAD_MESSAGE = 1 << 12, /* a hello, request or SOCKS message could not be parsed */
 	TRAIT_CONFLICT = 1 << 13,    /* retransmissions disagreed about inspected bytes */
 	TRAIT_MIDSTREAM = 1 << 14,   /* TCP that began before the capture */
-	TRAIT_NAME_LOST = 1 << 15,   /* a hole, a snap length or a cap may hide a name */
+	TRAIT_NAME_LOST = 1 << 15,   /* a name may have gone unread */
 	TRAIT_EVICTED = 1 << 16,     /* pushed out of a full flow table while still open */
 };
 

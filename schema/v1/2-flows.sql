@@ -134,7 +134,7 @@ CREATE VIEW gaps (run_id, kind, count, detail) AS
     UNION ALL
     SELECT run_id, doubt, count(*),
            CASE doubt
-               WHEN 'name-lost' THEN 'flows in which a hole, a snap length or a cap may hide a name'
+               WHEN 'name-lost' THEN 'flows in which a name may have gone unread, as behind a hole'
                WHEN 'marked-refusal' THEN 'refusals known only by a page that an origin could forge,'
                                           || ' or by the SOCKS 4 code that also means failure'
                ELSE 'open flows that a full flow table pushed out'
