@@ -4,9 +4,13 @@
 
 #include "sensor/base/map.h"
 #include "sensor/base/memory.h"
+#include "sensor/base/timestamp.h"
 #include "sensor/flow/ranges.h"
 
-enum { DATAGRAM_SIZE_MAX = 65535 };
+#define REPEAT_PATIENCE SECOND
+#define FINISHED_FOOTPRINT_MAX (256 * KIB)
+
+enum { DATAGRAM_SIZE_MAX = 65535, FINISHED_MAX = 16, REPEATS_MAX = 8 };
 enum { BYTE_ABSENT, BYTE_SEEN };
 
 struct datagram_key {
@@ -26,10 +30,23 @@ struct datagram {
 	int64_t size; /* as the last fragment gives it; 0 until then */
 };
 
+/*
+ * A capture of stacked devices holds each fragment once for each device, so copies still come after
+ * the datagram is whole. Each device's copies end with the fragment that finished it.
+ */
+struct finished {
+	struct datagram datagram;
+	int64_t time;
+	uint32_t closing_offset;
+	unsigned repeats_left; /* each costs a whole datagram's work */
+};
+
 struct fragments {
 	struct map by_key;
 	struct datagram *oldest, *newest;
 	size_t footprint;
+	struct finished finished[FINISHED_MAX]; /* a ring */
+	size_t finished_count;
 	delivery_handler *handle;
 	void *context;
 };
@@ -40,6 +57,7 @@ struct joining {
 	size_t size;
 	struct packet first;
 	bool has_first, malformed, unusual;
+	bool repeat; /* the bytes are those of a datagram that was handed on before */
 };
 
 struct fragments *
@@ -78,19 +96,10 @@ place(struct joining *joining, const struct packet *fragment)
 }
 
 static void
-join(struct joining *joining, const struct datagram *datagram)
+place_all(struct joining *joining, const struct datagram *datagram)
 {
 	struct packet fragment;
-	int64_t size = datagram->size;
 
-	for (size_t i = 0; i < datagram->count; i++) {
-		packet_decode(&datagram->frames[i], &fragment);
-		size = GREATER(size, end_of(&fragment));
-		joining->malformed |= datagram->size > 0 && end_of(&fragment) > datagram->size;
-	}
-	joining->size = (size_t)LESSER(size, DATAGRAM_SIZE_MAX);
-	joining->bytes = mem_alloc(joining->size);
-	joining->states = mem_zeroed(joining->size, 1);
 	for (size_t i = 0; i < datagram->count; i++) {
 		packet_decode(&datagram->frames[i], &fragment);
 		place(joining, &fragment);
@@ -101,34 +110,65 @@ join(struct joining *joining, const struct datagram *datagram)
 }
 
 static void
-hand_on(const struct fragments *table, const struct datagram *datagram)
+join(struct joining *joining, const struct datagram *datagram)
 {
-	struct joining joining = {0};
-	struct packet *packet = &joining.first;
+	struct packet fragment;
+	int64_t size = datagram->size;
+
+	for (size_t i = 0; i < datagram->count; i++) {
+		packet_decode(&datagram->frames[i], &fragment);
+		size = GREATER(size, end_of(&fragment));
+		joining->malformed |= datagram->size > 0 && end_of(&fragment) > datagram->size;
+		joining->malformed |=
+		    !fragment.more_fragments && end_of(&fragment) != datagram->size;
+	}
+	joining->size = (size_t)LESSER(size, DATAGRAM_SIZE_MAX);
+	joining->bytes = mem_alloc(joining->size);
+	joining->states = mem_zeroed(joining->size, 1);
+	place_all(joining, datagram);
+}
+
+/* Delivers what was joined as the packet that the datagram's frames carried. */
+static void
+hand_on(const struct fragments *table, const struct datagram *datagram, struct joining *joining)
+{
+	struct packet *packet = &joining->first;
 	struct delivery delivery = {
 	    packet, datagram->key.passage, datagram->frames, datagram->numbers, datagram->count, 0};
-	size_t seen = 0, unsent;
+	size_t seen = 0,
+	       unsent = (size_t)ranges_missing(&datagram->received, 0, (int64_t)joining->size);
 
-	join(&joining, datagram);
-	unsent = (size_t)ranges_missing(&datagram->received, 0, (int64_t)joining.size);
-	while (seen < joining.size && joining.states[seen] == BYTE_SEEN)
+	while (seen < joining->size && joining->states[seen] == BYTE_SEEN)
 		seen++;
-	if (joining.has_first) {
+	if (joining->has_first) {
 		/* Until its last fragment is there, a datagram may be of any size. */
-		size_t claimed = datagram->size > 0 ? joining.size : DATAGRAM_SIZE_MAX;
+		size_t claimed =
+		    datagram->size > 0 || joining->repeat ? joining->size : DATAGRAM_SIZE_MAX;
 
 		packet_decode_reassembled(
-		    packet, cur_make(joining.bytes, seen), (uint32_t)(claimed - seen));
-		delivery.unsent_bytes = (uint32_t)(claimed - joining.size + unsent);
+		    packet, cur_make(joining->bytes, seen), (uint32_t)(claimed - seen));
+		delivery.unsent_bytes =
+		    (uint32_t)(joining->repeat ? claimed : claimed - joining->size + unsent);
 	} else {
 		packet->payload = packet->transport = cur_make(NULL, 0);
-		packet->missing = (uint32_t)(joining.size - unsent);
+		packet->missing = (uint32_t)(joining->size - unsent);
 	}
-	packet->malformed |= joining.malformed || !joining.has_first;
-	packet->unusual_options |= joining.unusual;
+	/* Bytes that never left must not make those sent in their place look like a retransmission.
+	 */
+	if (packet->proto == PROTO_TCP && !joining->repeat) {
+		packet->missing -= LESSER(packet->missing, delivery.unsent_bytes);
+		delivery.unsent_bytes = 0;
+	}
+	packet->malformed |= joining->malformed || !joining->has_first;
+	packet->unusual_options |= joining->unusual;
 	table->handle(table->context, &delivery);
-	free(joining.bytes);
-	free(joining.states);
+}
+
+static void
+free_joining(struct joining *joining)
+{
+	free(joining->bytes);
+	free(joining->states);
 }
 
 static void
@@ -146,17 +186,90 @@ free_datagram(void *value)
 	ranges_free(&datagram->received);
 }
 
+/* Takes it out of the table. The caller owns what it held. */
+static struct datagram
+take_out(struct fragments *table, struct datagram *datagram)
+{
+	struct datagram taken = *datagram;
+
+	*(taken.older != NULL ? &taken.older->newer : &table->oldest) = taken.newer;
+	*(taken.newer != NULL ? &taken.newer->older : &table->newest) = taken.older;
+	table->footprint -= taken.footprint;
+	map_remove(&table->by_key, &taken.key, sizeof taken.key);
+	return taken;
+}
+
+static void
+join_and_hand_on(const struct fragments *table, const struct datagram *datagram)
+{
+	struct joining joining = {0};
+
+	join(&joining, datagram);
+	hand_on(table, datagram, &joining);
+	free_joining(&joining);
+}
+
+static void
+discard(struct fragments *table, struct datagram *datagram)
+{
+	struct datagram taken = take_out(table, datagram);
+
+	free_datagram(&taken);
+}
+
 static void
 release(struct fragments *table, struct datagram *datagram)
 {
-	struct datagram_key key = datagram->key;
+	join_and_hand_on(table, datagram);
+	discard(table, datagram);
+}
 
-	hand_on(table, datagram);
-	*(datagram->older != NULL ? &datagram->older->newer : &table->oldest) = datagram->newer;
-	*(datagram->newer != NULL ? &datagram->newer->older : &table->newest) = datagram->older;
-	table->footprint -= datagram->footprint;
-	free_datagram(datagram);
-	map_remove(&table->by_key, &key, sizeof key);
+static void
+finish(struct fragments *table, struct datagram *datagram, uint32_t closing_offset, int64_t now)
+{
+	struct finished *slot;
+
+	if (datagram->footprint > FINISHED_FOOTPRINT_MAX) {
+		release(table, datagram);
+		return;
+	}
+	join_and_hand_on(table, datagram);
+	slot = &table->finished[table->finished_count++ % FINISHED_MAX];
+	free_datagram(&slot->datagram);
+	*slot = (struct finished){take_out(table, datagram), now, closing_offset, REPEATS_MAX};
+}
+
+/* The latest finished datagram that this fragment could be the closing copy of, or NULL. */
+static struct finished *
+find_original(struct fragments *table, const struct datagram_key *key, uint32_t offset, int64_t now)
+{
+	for (size_t age = 1; age <= LESSER(table->finished_count, FINISHED_MAX); age++) {
+		struct finished *slot =
+		    &table->finished[(table->finished_count - age) % FINISHED_MAX];
+
+		if (now - slot->time > REPEAT_PATIENCE)
+			break;
+		if (memcmp(&slot->datagram.key, key, sizeof *key) == 0)
+			return slot->closing_offset == offset && slot->repeats_left > 0 ? slot
+			                                                                : NULL;
+	}
+	return NULL;
+}
+
+/* Fragments that hold nothing but the original's bytes go to its flow. Others go on waiting. */
+static void
+release_if_repeat(struct fragments *table, struct datagram *datagram, struct finished *original)
+{
+	struct joining joining = {.repeat = true};
+
+	original->repeats_left--;
+	join(&joining, &original->datagram);
+	place_all(&joining, datagram);
+	if (!joining.malformed) {
+		hand_on(table, datagram, &joining);
+		discard(table, datagram);
+	}
+	free_joining(&joining);
 }
 
 static struct datagram *
@@ -200,6 +313,7 @@ fragments_add(struct fragments *table, const struct delivery *fragment, int64_t 
 {
 	struct datagram *datagram = find_datagram(table, fragment, now);
 	const struct packet *packet = fragment->packet;
+	struct finished *original;
 	size_t given_up = 0;
 
 	keep_frame(table, datagram, fragment);
@@ -207,10 +321,13 @@ fragments_add(struct fragments *table, const struct delivery *fragment, int64_t 
 	if (!packet->more_fragments && datagram->size == 0)
 		datagram->size = end_of(packet);
 	if (datagram->size > 0 && ranges_missing(&datagram->received, 0, datagram->size) == 0) {
-		release(table, datagram);
+		finish(table, datagram, packet->fragment_offset, now);
 	} else if (datagram->count == DATAGRAM_FRAGMENTS_MAX) {
 		release(table, datagram);
 		given_up++;
+	} else if ((original = find_original(
+	                table, &datagram->key, packet->fragment_offset, now)) != NULL) {
+		release_if_repeat(table, datagram, original);
 	}
 	for (; table->footprint > FRAGMENT_MEMORY_MAX; given_up++)
 		release(table, table->oldest);
@@ -228,5 +345,7 @@ void
 fragments_free(struct fragments *table)
 {
 	map_free(&table->by_key, free_datagram);
+	for (size_t i = 0; i < FINISHED_MAX; i++)
+		free_datagram(&table->finished[i].datagram);
 	free(table);
 }

@@ -14,7 +14,7 @@ struct delivery {
 	const struct frame *frames;
 	const uint64_t *numbers; /* of those frames in the run */
 	size_t count;
-	uint32_t unsent_bytes; /* of packet->missing, those that no fragment carried */
+	uint32_t unsent_bytes; /* those of the packet that no fragment carried, or not anew */
 };
 
 /*

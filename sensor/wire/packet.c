@@ -94,8 +94,11 @@ read_transport(struct packet *packet, struct cursor cur)
 		return;
 	if (header > 0 && cur_skip(&packet->payload, header))
 		return;
-	/* A short snap length may cut TCP's options and still leave all that a flow needs. */
-	if (header > 0 && header - cur.left <= packet->missing) {
+	/*
+	 * A short snap length may cut TCP's options and still leave all that a flow needs. A
+	 * fragment keeps its `missing`, which says where it ends.
+	 */
+	if (header > 0 && !packet->fragment && header - cur.left <= packet->missing) {
 		packet->missing -= (uint32_t)(header - cur.left);
 		packet->payload = cur_make(NULL, 0);
 	} else if (header > 0 && !packet->fragment) {

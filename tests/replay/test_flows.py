@@ -184,6 +184,46 @@ class Fragments(SceneTest):
         self.assertEqual(self.last("packets_out, payload_out, remote_port"), (len(bad), len(wire.dns_query(API)), 53))
 
     @each_family
+    def test_pieces_recorded_on_several_devices(self):
+        pieces = self.query(API)
+        for why, recorded in (("each twice", [piece for piece in pieces for _ in range(2)]),
+                              ("backwards", [piece for piece in pieces[::-1] for _ in range(3)]),
+                              ("behind a queue", pieces[:1] + pieces + pieces[1:])):
+            self.expect(why, self.sent(recorded), "allowed lookup")
+            self.assertEqual(self.rows("SELECT packets_out, payload_out FROM flows"),
+                             [(len(recorded), len(wire.dns_query(API)))])
+
+    @each_family
+    def test_a_piece_after_the_datagram_that_is_no_copy(self):
+        pieces = self.query(API)
+        other = pieces[-1][:-1] + b"x"
+        self.expect("other bytes", self.sent(pieces + [other]), MALFORMED)
+        self.expect("other bytes, then a copy", self.sent(pieces + [pieces[2][:-1] + b"x", pieces[-1]]), MALFORMED)
+        self.expect("much later", self.sent(pieces).wait(5).send(pieces[-1]), MALFORMED)
+
+    @each_family
+    def test_two_last_pieces_that_disagree_about_the_end(self):
+        whole = wire.udp(self.net.host, 5000, self.net.listed, 123, bytes(24))
+        first, *rest = wire.fragments(whole, 8)
+        self.expect("the shorter second", self.sent([*rest, wire.fragments(whole[:-8], 8)[-1], first]), MALFORMED)
+
+    @each_family
+    def test_an_unfinished_segment_does_not_hide_later_payload(self):
+        talk = wire.Capture().connect(self.net.outside, 9)
+        talk.segment(True, ACK, bytes(100), talk.seq[True])
+        talk.capture.send(wire.fragments(talk.capture.packets.pop().data, 24)[0]).wait(40)
+        self.expect("sent again whole", talk.send(bytes(5000)).capture, LEAK)
+        self.assertEqual(self.last("payload_out"), (5000,))
+
+    @each_family
+    def test_a_snap_length_inside_the_first_piece_s_options(self):
+        net = self.net
+        header = struct.pack("!HHIIBBHHH", 5000, 8000, 1, 1, 0x80, ACK, 1, 0, 0) + b"\1" * 12
+        pieces = wire.fragments(wire.ip(net.host, net.listed, wire.TCP, header + bytes(168)), 104)
+        self.read(self.sent(pieces), link=wire.RAW, snap=len(pieces[0]) - 104 + 24)
+        self.assertEqual(self.rows("SELECT packets_out, payload_out, reason FROM flows"), [(2, 168, "address")])
+
+    @each_family
     def test_a_tcp_header_cut_in_two(self):
         talk = self.tied().connect(self.net.server, 443).send(wire.tls_hello(DROP))
         self.expect("tiny pieces", self.sent(wire.fragments(talk.capture.packets.pop().data, 8), talk.capture),
