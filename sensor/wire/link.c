@@ -9,6 +9,8 @@ enum {
 	TYPE_MPLS_MULTICAST = 0x8848,
 	TYPE_PPPOE_SESSION = 0x8864,
 };
+/* As much as PPPoE behind two VLAN tags takes. */
+enum { USUAL_TAGS_SIZE = 16 };
 enum { MPLS_BOTTOM = 0x100, PPP_IPV4 = 0x21, PPP_IPV6 = 0x57 };
 enum { SLL_OTHER_HOST = 3, SLL_OUTGOING = 4, HARDWARE_LOOPBACK = 772 };
 enum { NFLOG_HEADER = 1, NFLOG_PAYLOAD = 9, NFLOG_UID = 11 };
@@ -69,14 +71,17 @@ unwrap_ip(struct cursor *cur, uint16_t type, uint32_t *proto)
 }
 
 static bool
-read_tags(struct cursor *cur, uint16_t type, uint32_t *proto)
+read_tags(struct cursor *cur, uint16_t type, struct link_facts *link, uint32_t *proto)
 {
+	size_t before = cur->left;
+
 	while (type == TYPE_VLAN || type == TYPE_QINQ || type == TYPE_QINQ_OLD)
 		if (!cur_skip(cur, 2) || !cur_u16(cur, &type))
 			return false;
 	*proto = type < TYPE_LEAST ? PROTO_LLC : PROTO_ETHER | type;
 	if (*proto != PROTO_IPV4 && *proto != PROTO_IPV6)
 		unwrap_ip(cur, type, proto);
+	link->deep_tags = before - cur->left > USUAL_TAGS_SIZE;
 	return true;
 }
 
@@ -90,7 +95,7 @@ read_ethernet(struct cursor *cur, struct link_facts *link, uint32_t *proto)
 		return false;
 	link->dst_mac = macs.at;
 	link->src_mac = macs.at + MAC_SIZE;
-	return cur_u16(cur, &type) && read_tags(cur, type, proto);
+	return cur_u16(cur, &type) && read_tags(cur, type, link, proto);
 }
 
 static bool
@@ -108,7 +113,7 @@ read_cooked(struct cursor *cur, bool version_2, struct link_facts *link, uint32_
 	link->other_host = kind == SLL_OTHER_HOST;
 	link->loopback = hardware == HARDWARE_LOOPBACK;
 	link->real_interface = !link->loopback;
-	return read_tags(cur, type, proto);
+	return read_tags(cur, type, link, proto);
 }
 
 static bool

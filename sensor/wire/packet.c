@@ -7,6 +7,8 @@ enum { IPV4_HEADER = 20, IPV6_HEADER = 40, TCP_HEADER = 20, UDP_HEADER = 8, ICMP
 enum { IPV4_MORE_FRAGMENTS = 0x2000, IPV4_OFFSET = 0x1fff, IPV4_ROUTER_ALERT = 0x9404 };
 enum { NEXT_HOPS = 0, NEXT_ROUTING = 43, NEXT_FRAGMENT = 44, NEXT_AH = 51, NEXT_ICMPV6 = 58 };
 enum { NEXT_OPTIONS = 60, OPTION_PAD = 1, OPTION_ROUTER_ALERT = 5, OPTION_JUMBO = 0xc2 };
+/* Ethernet's padding and check sequence fit in this. */
+enum { USUAL_TRAILER_MAX = 32 };
 
 /* A header ran past the bytes at hand: either they were not captured, or they were not sent. */
 static void
@@ -110,11 +112,18 @@ read_transport(struct packet *packet, struct cursor cur)
 
 /* Narrows `cur` to the `size` bytes that the IP header claims; what follows is the trailer. */
 static void
-bound_by_length(struct packet *packet, struct cursor *cur, size_t size, bool may_be_clipped)
+bound_by_length(struct packet *packet, struct cursor *cur, size_t size, uint16_t link_type)
 {
 	struct cursor body = cur_take_up_to(cur, size);
 
-	if (size - body.left > packet->missing && !may_be_clipped)
+	/*
+	 * A snap length hides what lies behind the packet, but not how much of it there is. Bare IP
+	 * is also how a quote is read, whose length is unknown.
+	 */
+	if (packet->missing > size - body.left + USUAL_TRAILER_MAX && link_type != LINK_RAW)
+		packet->unusual_options = true;
+	/* NFLOG cuts packets to its copy range and does not say so. */
+	if (size - body.left > packet->missing && link_type != LINK_NFLOG)
 		packet->malformed = true;
 	else
 		packet->missing = (uint32_t)(size - body.left);
@@ -134,7 +143,7 @@ are_plain_ipv4_options(struct cursor options)
 }
 
 static void
-read_ipv4(struct packet *packet, struct cursor cur, bool may_be_clipped)
+read_ipv4(struct packet *packet, struct cursor cur, uint16_t link_type)
 {
 	struct cursor header, options;
 	uint16_t length, id, fragment;
@@ -162,10 +171,10 @@ read_ipv4(struct packet *packet, struct cursor cur, bool may_be_clipped)
 		ran_short(packet);
 		return;
 	}
-	packet->unusual_options = options.left > 0 && !are_plain_ipv4_options(options);
+	packet->unusual_options |= options.left > 0 && !are_plain_ipv4_options(options);
 	/* An offloaded send has length 0 and fills the frame. */
 	if (length != 0)
-		bound_by_length(packet, &cur, length - header_size, may_be_clipped);
+		bound_by_length(packet, &cur, length - header_size, link_type);
 	packet->fragment_offset = (fragment & IPV4_OFFSET) * 8U;
 	packet->more_fragments = (fragment & IPV4_MORE_FRAGMENTS) != 0;
 	packet->fragment = packet->more_fragments || packet->fragment_offset > 0;
@@ -176,6 +185,7 @@ static bool
 are_plain_ipv6_options(struct cursor options)
 {
 	struct cursor value;
+	size_t with_values = 0; /* options that repeat could carry any amount */
 	uint8_t type;
 
 	while (cur_u8(&options, &type)) {
@@ -186,8 +196,9 @@ are_plain_ipv6_options(struct cursor options)
 		        (type == OPTION_ROUTER_ALERT && value.left == 2) ||
 		        (type == OPTION_JUMBO && value.left == 4)))
 			return false;
+		with_values += type != OPTION_PAD;
 	}
-	return true;
+	return with_values <= 1;
 }
 
 static bool
@@ -210,6 +221,7 @@ static void
 read_ipv6_chain(struct packet *packet, struct cursor cur, bool reassembled)
 {
 	struct cursor share = {0}, body = {0};
+	bool seen_hops = reassembled, seen_fragment = false;
 	uint8_t next, units;
 
 	while (packet->fragment_offset == 0 &&
@@ -233,10 +245,15 @@ read_ipv6_chain(struct packet *packet, struct cursor cur, bool reassembled)
 			ran_short(packet);
 			return;
 		}
-		if (is_fragment)
+		if (is_fragment) {
 			packet->transport = share = cur;
-		else if (packet->proto != NEXT_HOPS || !are_plain_ipv6_options(body))
-			packet->unusual_options = true;
+			packet->unusual_options |= seen_fragment;
+			seen_fragment = true;
+		} else {
+			packet->unusual_options |= packet->proto != NEXT_HOPS || seen_hops ||
+			    !are_plain_ipv6_options(body);
+			seen_hops = true;
+		}
 		packet->proto = next;
 	}
 	read_transport(packet, cur);
@@ -245,7 +262,7 @@ read_ipv6_chain(struct packet *packet, struct cursor cur, bool reassembled)
 }
 
 static void
-read_ipv6(struct packet *packet, struct cursor cur, bool may_be_clipped)
+read_ipv6(struct packet *packet, struct cursor cur, uint16_t link_type)
 {
 	struct cursor header;
 	uint32_t first;
@@ -262,7 +279,7 @@ read_ipv6(struct packet *packet, struct cursor cur, bool may_be_clipped)
 	packet->proto = next;
 	packet->malformed = first >> 28 != 6;
 	if (length != 0 || (next != PROTO_TCP && next != PROTO_UDP && next != NEXT_HOPS))
-		bound_by_length(packet, &cur, length, may_be_clipped);
+		bound_by_length(packet, &cur, length, link_type);
 	read_ipv6_chain(packet, cur, false);
 }
 
@@ -286,8 +303,7 @@ packet_decode(const struct frame *frame, struct packet *out)
 {
 	static const struct packet blank = {.proto = PROTO_ETHER};
 	struct cursor cur = cur_make(frame->data, frame->captured);
-	/* NFLOG cuts packets to its copy range and does not say so. */
-	bool may_be_clipped = frame->link_type == LINK_NFLOG, readable;
+	bool readable;
 
 	*out = blank;
 	out->missing = frame->length - LESSER(frame->captured, frame->length);
@@ -295,12 +311,13 @@ packet_decode(const struct frame *frame, struct packet *out)
 	if (frame->direction != DIRECTION_UNKNOWN && out->link.direction == DIRECTION_UNKNOWN)
 		out->link.direction = frame->direction;
 	out->network = out->payload = cur;
+	out->unusual_options = out->link.deep_tags;
 	if (!readable)
 		ran_short(out);
 	else if (out->proto == PROTO_IPV4)
-		read_ipv4(out, cur, may_be_clipped);
+		read_ipv4(out, cur, frame->link_type);
 	else if (out->proto == PROTO_IPV6)
-		read_ipv6(out, cur, may_be_clipped);
+		read_ipv6(out, cur, frame->link_type);
 	else if (out->proto == PROTO_ARP)
 		read_arp_addresses(out, cur);
 }

@@ -14,6 +14,7 @@ struct link_facts {
 	enum direction direction;
 	bool loopback;       /* it says that the interface is a loopback */
 	bool real_interface; /* it says that the interface is not one */
+	bool deep_tags;      /* more tags or labels than link upkeep ever has */
 	bool other_host;     /* overheard on its way to someone else */
 	enum { PF_NONE, PF_PASS, PF_BLOCK, PF_OTHER } pf;
 	const uint8_t *src_mac; /* both NULL unless the frame has an Ethernet header */
@@ -31,7 +32,8 @@ struct packet {
 
 	bool malformed;       /* a header is too short or contradicts itself */
 	bool header_cut;      /* the snap length fell inside the headers */
-	bool unusual_options; /* IP options or extension headers beyond router alert and padding */
+	bool unusual_options; /* room for cargo around the transport, beyond router alert and
+	                         padding */
 
 	/* A fragment's transport fields are set only if it is the first and holds them. */
 	bool fragment, more_fragments;

@@ -2,10 +2,10 @@
 import struct
 
 from tests.support import wire
-from tests.support.scenes import API, DROP, SceneTest, each_family
+from tests.support.scenes import API, DROP, V6, SceneTest, each_family
 from tests.support.wire import ACK, RST, SYN
 
-NFLOG, LEAK, MALFORMED = 239, "leak no-path", "leak malformed"
+NFLOG, LEAK, MALFORMED, UPKEEP = 239, "leak no-path", "leak malformed", "allowed housekeeping"
 
 
 def nflog(packet):
@@ -111,6 +111,38 @@ class Headers(SceneTest):
         self.assertEqual(self.last("payload_out, bytes_out"), (5000, 5000 + 6 * (74 if self.net.six else 54)))
         capture = wire.Capture().exchange(self.net.resolver, 53, wire.dns_query("s" * 60 + "." + DROP))
         self.expect("inside a question", capture, "allowed lookup", gaps=["name-lost"], link=wire.ETHERNET, snap=90)
+
+
+class RoomForCargo(SceneTest):
+    """Link upkeep is allowed only while its headers hold no more than it needs."""
+    net = V6
+    ALERT, ATOMIC = b"\5\2\0\0", b"\0\0\0abcd"
+
+    def report(self, *headers):
+        """An MLD report behind extension headers, each given as its type and all but its first byte."""
+        kinds = [kind for kind, _ in headers] + [wire.ICMP6]
+        chain = b"".join(bytes([after]) + rest for after, (_, rest) in zip(kinds[1:], headers))
+        return wire.ip(self.net.host, "ff02::16", kinds[0], chain + b"\x8f" + bytes(7), ttl=1)
+
+    def test_ipv6_headers_that_repeat(self):
+        hops, atomic = (0, b"\0" + self.ALERT + b"\1\0"), (wire.FRAGMENT, self.ATOMIC)
+        for why, headers, wanted in (("one of each", [hops, atomic], UPKEEP), ("hop-by-hop", [hops, hops], LEAK),
+                                     ("fragment", [atomic, atomic], LEAK),
+                                     ("an option", [(0, b"\1" + self.ALERT * 3 + b"\1\0")], LEAK)):
+            self.expect(why, wire.Capture().send(self.report(*headers)), wanted)
+
+    def test_stacks_of_tags_and_labels(self):
+        for count, wanted in (2, UPKEEP), (50, LEAK):
+            labels = b"ab\0c" * count + b"\0\0\1\0"
+            for frame in (wire.ethernet(self.report(), vlans=range(count)),
+                          wire.ethernet(labels + self.report(), ethertype=0x8847)):
+                self.read_file(wire.pcap([(wire.START, frame)]))
+                self.assertEqual(self.verdicts(), [wanted])
+
+    def test_a_trailer_behind_the_snap_length(self):
+        for size, wanted in (4, UPKEEP), (1000, LEAK):
+            capture = wire.Capture().send(self.report() + b"x" * size)
+            self.expect(size, capture, wanted, link=wire.ETHERNET, snap=14 + len(self.report()))
 
 
 class Tcp(SceneTest):
