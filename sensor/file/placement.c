@@ -26,7 +26,9 @@ is_on_real_interface(const struct capture_record *record, const struct packet *p
 {
 	const char *name = record->frame.interface;
 
+	/* NFLOG's name is that of a log group, which takes loopback traffic too. */
 	return stated_direction(record, packet) != DIRECTION_UNKNOWN &&
+	    record->frame.link_type != LINK_NFLOG &&
 	    (packet->link.real_interface || (name != NULL && strcmp(name, "any") != 0));
 }
 
@@ -55,6 +57,34 @@ place_by_file(const struct capture_record *record, const struct packet *packet)
 	return (struct placement){packet->link.other_host ? PASSAGE_FOREIGN : passage, GROUND_FILE};
 }
 
+/* Without a MAC address to show it: the last address of a local IPv4 prefix. */
+static bool
+is_local_broadcast(const struct locals *locals, const struct addr *addr)
+{
+	struct cursor bytes = cur_make(addr->bytes, sizeof addr->bytes);
+	uint32_t value;
+
+	if (addr->family != ADDR_V4 || !cur_u32(&bytes, &value))
+		return false;
+	for (size_t i = 0; i < locals->count; i++) {
+		const struct prefix *prefix = &locals->prefixes[i];
+
+		if (prefix->bits <= 30 && prefix_contains(prefix, addr) &&
+		    (~value & UINT32_MAX >> prefix->bits) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_for_all_neighbours(const struct locals *locals, const struct packet *packet)
+{
+	if (addr_is_multicast(&packet->dst))
+		return true;
+	return packet->link.dst_mac != NULL ? mac_is_group(packet->link.dst_mac)
+	                                    : is_local_broadcast(locals, &packet->dst);
+}
+
 /* For IP on an interface that is not known to be a loopback. */
 static struct placement
 place_by_addresses(
@@ -70,7 +100,7 @@ place_by_addresses(
 		if (is_on_real_interface(record, packet)) {
 			if (from_loopback || to_loopback)
 				return by_file;
-		} else if (!has_telling_macs(packet) &&
+		} else if (!has_telling_macs(packet) && !mac_is_group(packet->link.dst_mac) &&
 		    (addr_equal(&packet->src, &packet->dst) ||
 		        ((from_loopback || from_local) && (to_loopback || to_local)))) {
 			return (struct placement){PASSAGE_LOOPBACK, GROUND_LOOPBACK};
@@ -81,7 +111,7 @@ place_by_addresses(
 	if (!from_local)
 		return (struct placement){PASSAGE_IN, GROUND_ADDRESS};
 	/* A local prefix holds its broadcast address, but a broadcast reaches every neighbour. */
-	if (to_local && !mac_is_group(packet->link.dst_mac) && !addr_is_multicast(&packet->dst))
+	if (to_local && !is_for_all_neighbours(locals, packet))
 		return (struct placement){PASSAGE_LOOPBACK, GROUND_ADDRESS};
 	return (struct placement){PASSAGE_OUT, GROUND_ADDRESS};
 }
@@ -114,6 +144,15 @@ apply_pf_action(struct placement seen, const struct packet *packet)
 	if (packet->link.pf == PF_OTHER)
 		seen.passage = seen.passage == PASSAGE_OUT ? PASSAGE_UNKNOWN : PASSAGE_FOREIGN;
 	return (struct placement){seen.passage, GROUND_PFLOG};
+}
+
+bool
+leaves_for_itself(const struct capture_record *record, const struct packet *packet)
+{
+	enum direction stated = stated_direction(record, packet);
+
+	return addr_equal(&packet->src, &packet->dst) && stated != DIRECTION_IN &&
+	    (has_telling_macs(packet) || is_on_real_interface(record, packet));
 }
 
 struct placement

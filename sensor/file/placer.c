@@ -18,10 +18,11 @@ struct placer {
 	bool has_wire_frames; /* set by the survey: frames of a real interface, not of pflog */
 	struct placer_tally tally;
 	uint64_t pflog_passes;
-	/* Of the frames with one local end: whether the file bears --local out. */
-	uint64_t confirmed, contradicted;
-	/* Of those taken for inbound: what the file says, or else the MAC addresses. */
-	uint64_t leaving_by_file, leaving_by_mac, arriving_by_mac;
+	/* The frames with one local end, by the direction that the file states. */
+	uint64_t from_local[DIRECTION_OUT + 1], to_local[DIRECTION_OUT + 1];
+	/* Of those taken for inbound where it states none: what the MAC addresses say. */
+	uint64_t leaving_by_mac, arriving_by_mac;
+	uint64_t leaving_for_itself;
 };
 
 /* Returns false once it has seen enough. */
@@ -261,14 +262,13 @@ cross_check(struct placer *placer, const struct capture_record *record, const st
 	enum direction stated = stated_direction(record, packet);
 	bool inbound = passage == PASSAGE_IN;
 
-	if (stated != DIRECTION_UNKNOWN) {
-		placer->confirmed += inbound == (stated == DIRECTION_IN);
-		placer->contradicted += inbound != (stated == DIRECTION_IN);
-		placer->leaving_by_file += inbound && stated == DIRECTION_OUT;
-	} else if (inbound) {
+	(inbound ? placer->to_local : placer->from_local)[stated]++;
+	if (inbound && stated == DIRECTION_UNKNOWN) {
 		stated = stations_direction(placer->stations, packet);
 		placer->arriving_by_mac += stated == DIRECTION_IN;
 		placer->leaving_by_mac += stated == DIRECTION_OUT;
+		if (stated == DIRECTION_UNKNOWN)
+			stations_defer(placer->stations, packet);
 	}
 }
 
@@ -292,10 +292,13 @@ placer_decide(struct placer *placer, const struct capture_record *record,
 			placement.passage = PASSAGE_FOREIGN;
 	} else if (placement.ground == GROUND_ADDRESS && placement.passage == PASSAGE_LOOPBACK) {
 		tally->between_locals++;
+		placer->leaving_for_itself += leaves_for_itself(record, packet);
 	} else if (placement.ground == GROUND_ADDRESS) {
 		cross_check(placer, record, packet, placement.passage);
 	} else if (placement.passage == PASSAGE_FOREIGN) {
 		tally->foreign++;
+	} else if (placement.ground == GROUND_MAC && placement.passage == PASSAGE_IN) {
+		placer->arriving_by_mac += !mac_is_group(packet->link.dst_mac);
 	}
 	tally->by_ground[placement.ground]++;
 	tally->stopped += placement.passage == PASSAGE_FIREWALL;
@@ -315,16 +318,45 @@ is_pflog_alone(const struct placer *placer)
 	return true;
 }
 
+/* Frames to a local address have no say, since the host can send any number of those. */
+static bool
+is_reversed(const struct placer *placer)
+{
+	return placer->from_local[DIRECTION_IN] > placer->from_local[DIRECTION_OUT];
+}
+
+/* Frames that were taken for inbound, and went the way that the local host's own frames go. */
+static uint64_t
+count_disguised(const struct placer *placer)
+{
+	uint64_t arriving =
+	    placer->arriving_by_mac + stations_settle(placer->stations, DIRECTION_IN);
+	uint64_t count = 0;
+
+	/* Generated and anonymised captures may have one pair of MAC addresses on every frame. */
+	if (arriving > 0)
+		count = placer->leaving_by_mac + stations_settle(placer->stations, DIRECTION_OUT);
+	if (!is_reversed(placer))
+		return count + placer->to_local[DIRECTION_OUT];
+	/* A guest's frames that the host passes on are recorded going both ways. */
+	return count +
+	    (placer->from_local[DIRECTION_OUT] == 0 ? placer->to_local[DIRECTION_IN] : 0);
+}
+
 void
 placer_finish(const struct placer *placer)
 {
 	const struct placer_listener *listener = placer->listener;
-	uint64_t by_file = placer->tally.by_ground[GROUND_FILE];
-	bool reversed = placer->contradicted > placer->confirmed;
-	/* Generated and anonymised captures may have one pair of MAC addresses on every frame. */
-	uint64_t disguised = (reversed ? 0 : placer->leaving_by_file) +
-	    (placer->arriving_by_mac > 0 ? placer->leaving_by_mac : 0);
+	uint64_t by_file = placer->tally.by_ground[GROUND_FILE],
+	         disguised = count_disguised(placer);
 
+	/* The far end of a one-way leak from two addresses is in every conversation too. */
+	if (placer->locals.inferred && placer->from_local[DIRECTION_UNKNOWN] == 0 &&
+	    placer->to_local[DIRECTION_UNKNOWN] > 0)
+		listener->gap(listener->context, "no-direction",
+		    placer->to_local[DIRECTION_UNKNOWN],
+		    "the host that was taken for the local one sent nothing, so it may be the far "
+		    "end; name the local host with --local");
 	if (is_pflog_alone(placer))
 		listener->gap(listener->context, "pflog-alone", 1,
 		    "pf logs only some packets; read the log together with a capture of the "
@@ -333,7 +365,12 @@ placer_finish(const struct placer *placer)
 		listener->gap(listener->context, "direction-conflict", disguised,
 		    "frames to a local address were taken for inbound, but the capture shows them "
 		    "leaving");
-	if (reversed && by_file > 0)
+	if (placer->leaving_for_itself > 0)
+		listener->gap(listener->context, "direction-conflict", placer->leaving_for_itself,
+		    "frames from a local address to itself were not judged, but the capture shows "
+		    "them "
+		    "on a real link");
+	if (is_reversed(placer) && by_file > 0)
 		listener->gap(listener->context, "direction-conflict", by_file,
 		    "the file's directions run against --local, as on a guest's link, so those "
 		    "that it gives "

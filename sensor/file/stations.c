@@ -16,12 +16,20 @@ struct sighting {
 	uint16_t receives; /* 1: a frame for the local host went to it. 0: it sent a frame */
 };
 
+/* Frames between two MAC addresses, neither of which was known to be local at the time. */
+struct deferred {
+	uint8_t src[MAC_SIZE], dst[MAC_SIZE];
+	uint64_t frames;
+};
+
 struct stations {
 	struct map local, neighbours;   /* sets of MAC addresses */
 	uint8_t latest_local[MAC_SIZE]; /* spares nearly every frame its hashing */
 	bool overflowed;                /* a local address could not be kept */
 	struct map sighted;
 	struct sighting *sightings; /* the keys of `sighted` */
+	struct map deferred_by_macs;
+	struct deferred **deferred, *latest_deferred; /* the values of `deferred_by_macs` */
 };
 
 static bool
@@ -48,7 +56,10 @@ add_local(struct stations *stations, const uint8_t *mac)
 struct stations *
 stations_new(void)
 {
-	return mem_zeroed(1, sizeof(struct stations));
+	struct stations *stations = mem_zeroed(1, sizeof *stations);
+
+	stations->deferred_by_macs = MAP_OF(struct deferred);
+	return stations;
 }
 
 void
@@ -140,14 +151,69 @@ stations_place(const struct stations *stations, const struct packet *packet)
 	return mac_is_group(packet->link.dst_mac) ? PASSAGE_IN : PASSAGE_FOREIGN;
 }
 
+static enum direction
+direction_between(const struct stations *stations, const uint8_t *src, const uint8_t *dst)
+{
+	if (is_local(stations, dst))
+		return DIRECTION_IN;
+	return is_local(stations, src) ? DIRECTION_OUT : DIRECTION_UNKNOWN;
+}
+
 enum direction
 stations_direction(const struct stations *stations, const struct packet *packet)
 {
 	if (packet->link.src_mac == NULL)
 		return DIRECTION_UNKNOWN;
-	if (is_local(stations, packet->link.dst_mac))
-		return DIRECTION_IN;
-	return is_local(stations, packet->link.src_mac) ? DIRECTION_OUT : DIRECTION_UNKNOWN;
+	return direction_between(stations, packet->link.src_mac, packet->link.dst_mac);
+}
+
+/* NULL if there is no room for another pair. */
+static struct deferred *
+find_deferred(struct stations *stations, const uint8_t *src, const uint8_t *dst)
+{
+	size_t count = stations->deferred_by_macs.count;
+	uint8_t key[2 * MAC_SIZE];
+	struct deferred *pair;
+
+	memcpy(key, src, MAC_SIZE);
+	memcpy(key + MAC_SIZE, dst, MAC_SIZE);
+	pair = map_find(&stations->deferred_by_macs, key, sizeof key);
+	if (pair != NULL || count == STATIONS_MAX)
+		return pair;
+	pair = map_add(&stations->deferred_by_macs, key, sizeof key, NULL);
+	memcpy(pair->src, src, MAC_SIZE);
+	memcpy(pair->dst, dst, MAC_SIZE);
+	stations->deferred = mem_grow(stations->deferred, count, sizeof(struct deferred *));
+	return stations->deferred[count] = pair;
+}
+
+void
+stations_defer(struct stations *stations, const struct packet *packet)
+{
+	const uint8_t *src = packet->link.src_mac, *dst = packet->link.dst_mac;
+	struct deferred *pair = stations->latest_deferred;
+
+	if (src == NULL)
+		return;
+	if (pair == NULL || memcmp(pair->src, src, MAC_SIZE) != 0 ||
+	    memcmp(pair->dst, dst, MAC_SIZE) != 0)
+		pair = stations->latest_deferred = find_deferred(stations, src, dst);
+	if (pair != NULL)
+		pair->frames++;
+}
+
+uint64_t
+stations_settle(const struct stations *stations, enum direction direction)
+{
+	uint64_t frames = 0;
+
+	for (size_t i = 0; i < stations->deferred_by_macs.count; i++) {
+		const struct deferred *pair = stations->deferred[i];
+
+		if (direction_between(stations, pair->src, pair->dst) == direction)
+			frames += pair->frames;
+	}
+	return frames;
 }
 
 void
@@ -156,6 +222,8 @@ stations_free(struct stations *stations)
 	map_free(&stations->local, NULL);
 	map_free(&stations->neighbours, NULL);
 	map_free(&stations->sighted, NULL);
+	map_free(&stations->deferred_by_macs, NULL);
 	free(stations->sightings);
+	free(stations->deferred);
 	free(stations);
 }

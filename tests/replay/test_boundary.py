@@ -71,6 +71,31 @@ class Forgeries(test_read.ReadTest):
             self.read(capture.pcap(link), *LOCAL, status=3)
             self.assertEqual(self.gaps(), ["direction-conflict"])
 
+    def test_the_same_however_many_they_are(self):
+        capture = wire.Capture().exchange(SERVER, 123, b"tick", b"tock")
+        for _ in range(10):
+            capture.send(wire.udp(OUTSIDE, 1, HOST, 2, b"data"))
+        from_the_host = [(packet.time, wire.cooked(packet.data, not packet.outbound)) for packet in capture.packets]
+        for content in capture.pcap(wire.SLL2), wire.pcap(from_the_host, wire.SLL2):
+            self.read(content, *LOCAL, status=3)
+            self.assertEqual(self.latest("kind, count", "gaps"), [("direction-conflict", 10)])
+
+    def test_the_same_before_the_host_s_mac_address_is_known(self):
+        dressed = wire.ethernet(wire.udp(OUTSIDE, 1, HOST, 2, b"data"))
+        tock = wire.ethernet(wire.udp(SERVER, 123, HOST, 123), wire.GATEWAY_MAC, wire.HOST_MAC)
+        answer = wire.ethernet(wire.arp(wire.GATEWAY, HOST, wire.GATEWAY_MAC, wire.HOST_MAC), wire.GATEWAY_MAC,
+                               wire.HOST_MAC, wire.ARP)
+        for frames in (dressed, TICK, tock), (tock, TICK, dressed), (TICK, answer, dressed):
+            self.read(pcap_of(*frames), *LOCAL, status=3)
+            self.assertEqual(self.latest("kind, count", "gaps"), [("direction-conflict", 1)])
+
+    def test_a_frame_that_leaves_for_its_own_source_is_a_gap(self):
+        capture = test_read.harmless().send(wire.udp(HOST, 1, HOST, 2, b"data"))
+        for link in wire.ETHERNET, wire.SLL2:
+            self.read(capture.pcap(link), *LOCAL, status=3)
+            self.assertEqual(self.gaps(), ["direction-conflict"])
+        self.read(capture.pcap(wire.NULL), *LOCAL)
+
     def test_one_pair_of_addresses_on_every_frame_is_no_forgery(self):
         self.read(pcap_of(TICK, wire.ethernet(wire.udp(SERVER, 123, HOST, 123))), *LOCAL)
 
@@ -111,6 +136,11 @@ class Inference(test_read.ReadTest):
         capture.exchange(SERVER, 123, b"tick").exchange(wire.RESOLVER, 53, b"")
         self.read(capture.pcap(), status=1)
         self.assertIn((OUTSIDE6, 2, 4), self.leaks())
+
+    def test_a_host_that_sent_nothing_may_be_the_far_end(self):
+        capture = wire.Capture().exchange(OUTSIDE, 2, b"data").exchange(OUTSIDE, 2, b"data", local=NEIGHBOUR)
+        self.assertIn(f"taking {OUTSIDE}", self.read(capture.pcap(), status=3).stderr)
+        self.assertEqual(self.latest("kind, count", "gaps"), [("no-direction", 2)])
 
     def test_none_or_several_fit(self):
         for link, pairs in [
