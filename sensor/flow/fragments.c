@@ -56,6 +56,7 @@ struct joining {
 	uint8_t *bytes, *states;
 	size_t size;
 	struct packet first;
+	struct cursor trailer; /* of any fragment, if it is more than padding */
 	bool has_first, malformed, unusual;
 	bool repeat; /* the bytes are those of a datagram that was handed on before */
 };
@@ -85,7 +86,9 @@ place(struct joining *joining, const struct packet *fragment)
 	uint8_t byte;
 
 	joining->malformed |= end_of(fragment) > (int64_t)joining->size;
-	joining->unusual |= fragment->unusual_options || !cur_all_zero(fragment->trailer);
+	joining->unusual |= fragment->unusual_options;
+	if (!cur_all_zero(fragment->trailer))
+		joining->trailer = fragment->trailer;
 	for (; at < joining->size && cur_u8(&share, &byte); at++) {
 		if (joining->states[at] == BYTE_SEEN)
 			joining->malformed |= joining->bytes[at] != byte;
@@ -160,7 +163,10 @@ hand_on(const struct fragments *table, const struct datagram *datagram, struct j
 		delivery.unsent_bytes = 0;
 	}
 	packet->malformed |= joining->malformed || !joining->has_first;
-	packet->unusual_options |= joining->unusual;
+	packet->unusual_options |= joining->unusual || joining->trailer.left > 0;
+	/* It is cargo behind a query, as it is without fragments. */
+	if (packet->proto == PROTO_UDP)
+		packet->trailer = joining->trailer;
 	table->handle(table->context, &delivery);
 }
 

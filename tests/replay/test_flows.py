@@ -234,6 +234,12 @@ class Fragments(SceneTest):
         self.expect("much later", self.sent(pieces).wait(5).send(pieces[-1]), MALFORMED)
 
     @each_family
+    def test_bytes_behind_a_piece_of_a_query(self):
+        pieces = self.query(API)
+        for trailer, wanted in (bytes(5), "allowed lookup"), (b"cargo", "leak not-dns"):
+            self.expect(trailer, self.sent([*pieces[:2], pieces[2] + trailer, *pieces[3:]]), wanted)
+
+    @each_family
     def test_two_last_pieces_that_disagree_about_the_end(self):
         whole = wire.udp(self.net.host, 5000, self.net.listed, 123, bytes(24))
         first, *rest = wire.fragments(whole, 8)
