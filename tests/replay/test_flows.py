@@ -112,6 +112,13 @@ class Headers(SceneTest):
         capture = wire.Capture().exchange(self.net.resolver, 53, wire.dns_query("s" * 60 + "." + DROP))
         self.expect("inside a question", capture, "allowed lookup", gaps=["name-lost"], link=wire.ETHERNET, snap=90)
 
+    @each_family
+    def test_a_snap_length_that_hides_who_opened_a_connection(self):
+        capture = wire.Capture().accept(self.net.listed, 22, remote_port=8000).send(b"secret").capture
+        flags_end = (40 if self.net.six else 20) + 14
+        self.expect("flags seen", capture, LEAK, gaps=["name-lost"], link=wire.RAW, snap=flags_end)
+        self.expect("flags cut", capture, "allowed address", gaps=["header-cut"], link=wire.RAW, snap=flags_end - 1)
+
 
 class RoomForCargo(SceneTest):
     """Link upkeep is allowed only while its headers hold no more than it needs."""

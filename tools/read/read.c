@@ -103,6 +103,13 @@ announce_locals(struct reading *reading, const struct locals *locals)
 		    &locals->prefixes[reading->locals_announced++]);
 }
 
+/* For a cut header. Without a SYN, both address rows and inbound rows cover a connection. */
+static bool
+hides_opener(const struct packet *packet, enum passage passage)
+{
+	return passage == PASSAGE_OUT && packet->proto == PROTO_TCP && packet->tcp_flags == 0;
+}
+
 static int
 feed_frames(struct reading *reading, struct interleave *pass, struct error *err)
 {
@@ -121,6 +128,10 @@ feed_frames(struct reading *reading, struct interleave *pass, struct error *err)
 			return -1;
 		announce_locals(reading, locals);
 		recorder_feed(reading->recorder, &record->frame, &packet, passage);
+		if (packet.header_cut && hides_opener(&packet, passage))
+			recorder_gap(reading->recorder, "header-cut", 1,
+			    "TCP headers cut short by the capture, so nothing shows who opened "
+			    "their connections; record whole packets");
 		if (++count % FRAMES_PER_CHECK != 0)
 			continue;
 		if (interrupted)
