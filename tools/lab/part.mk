@@ -10,7 +10,7 @@ libtools_a_SOURCES += \
 if WITH_LINUX
 libtools_a_SOURCES += tools/lab/agent.c tools/lab/network.c tools/lab/servers.c
 script_tests += tests/live/test_first_table.py tests/live/test_lab.py tests/live/test_names.py \
-	tests/live/test_recipes.py
+	tests/live/test_quic.py tests/live/test_recipes.py
 else
 libtools_a_SOURCES += tools/live/shell.c
 endif
