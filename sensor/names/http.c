@@ -7,6 +7,7 @@
 enum { METHOD_CHECKED = 64, VERSION_PREFIX = 5, PORT_FTP = 21, PORT_HTTP = 80, PORT_HTTPS = 443 };
 enum { STATUS_SWITCHING = 101, STATUS_NO_CONTENT = 204, STATUS_NOT_MODIFIED = 304 };
 enum { STATUS_BAD_REQUEST = 400, STATUS_PROXY_AUTH = 407, STATUS_TIMEOUT = 408 };
+enum { STATUS_URI_TOO_LONG = 414 };
 
 bool
 http_may_start_with(uint8_t first)
@@ -223,11 +224,12 @@ read_status(struct cursor line, uint64_t *status)
 	    http_number(http_next_word(&line), 10, status) && *status <= 999;
 }
 
-/* These two are what a server says to junk and to silence. */
+/* These are what a server says to junk, to silence, and to a line that has not ended yet. */
 static bool
 implies_a_request(uint64_t status)
 {
-	return status != STATUS_BAD_REQUEST && status != STATUS_TIMEOUT;
+	return status != STATUS_BAD_REQUEST && status != STATUS_TIMEOUT &&
+	    status != STATUS_URI_TOO_LONG;
 }
 
 bool
@@ -271,8 +273,7 @@ classify_reply(const struct http *http, const struct http_request *request)
 	return http->marked ? REPLY_UNCERTAIN : REPLY_PASSED;
 }
 
-/* A server that ignores a body finds a request in it, and answers more often than we saw it asked.
- */
+/* A server that ignores a body may find a request in it, and answer that too. */
 static enum step
 on_surplus_response(const struct http *http, struct observer *obs)
 {

@@ -304,6 +304,13 @@ class Http(NameTest):
             self.expect(f"{offer}: {reply[9:12]}", talk.capture, wanted)
 
     @each_family
+    def test_a_long_target_refused_before_its_end(self):
+        for name, wanted in ((API, ALLOWED), (DROP, MISMATCH)):
+            request = http_request(name, "/" + "a" * 30000)
+            talk = self.open(80).send(request[:14000]).receive(OK.replace(b"200", b"414")).send(request[14000:])
+            self.expect(name, talk.capture, wanted, name=name)
+
+    @each_family
     def test_a_hole_matters_only_outside_a_body(self):
         upload = http_request(API, method="PUT", body=bytes(5000))
         for then, lost, wanted, gaps in ((API, -3, ALLOWED, []), (DROP, -3, MISMATCH, []),
