@@ -9,6 +9,7 @@
 
 enum {
 	LONG_HEADER = 0x80,
+	FIXED_BIT = 0x40,
 	ID_MAX = 20,
 	PORT_HTTPS = 443,
 	INITIAL_LEAST = 1200,
@@ -32,6 +33,7 @@ struct quic_connection {
 struct long_packet {
 	uint32_t version;
 	unsigned type;
+	bool fixed_bit;
 	struct cursor id, header, body;
 };
 
@@ -82,6 +84,7 @@ read_invariants(struct cursor *cur, struct long_packet *out)
 
 	if (!cur_u8(cur, &first) || !(first & LONG_HEADER) || !cur_u32(cur, &out->version))
 		return false;
+	out->fixed_bit = first & FIXED_BIT;
 	/* Version 2 numbers the same types from 1. */
 	out->type = ((first >> 4) - (out->version == QUIC_VERSION_2 ? 1U : 0U)) & 3U;
 	return true;
@@ -93,16 +96,26 @@ is_readable(uint32_t version)
 	return version == QUIC_VERSION_1 || version == QUIC_VERSION_2;
 }
 
-/* Drafts of both versions, Meta's and Google's. */
 static bool
-is_known_unreadable(uint32_t version)
+has_plausible_ids(struct cursor cur)
+{
+	struct cursor id;
+
+	return cur_vector(&cur, 1, &id) && id.left <= ID_MAX && cur_vector(&cur, 1, &id) &&
+	    id.left <= ID_MAX;
+}
+
+/* Drafts of both versions, Meta's and Google's. `rest` follows the version. */
+static bool
+is_known_unreadable(const struct long_packet *packet, struct cursor rest)
 {
 	static const uint32_t families[] = {
 	    0xff0000, 0x709a50, 0xfaceb0, 0x513034, 0x513035, 0x543035};
 
+	/* RTP's counter runs through these values, but it never has the fixed bit; RFC 9443. */
 	for (size_t i = 0; i < COUNT_OF(families); i++)
-		if (version >> 8 == families[i])
-			return true;
+		if (packet->version >> 8 == families[i])
+			return packet->fixed_bit || has_plausible_ids(rest);
 	return false;
 }
 
@@ -289,7 +302,7 @@ read_coalesced(struct visit *visit, struct cursor *cur, bool cut)
 		return;
 	if (is_readable(packet.version) && packet.type == TYPE_INITIAL)
 		observer_trait(visit->obs, cut ? TRAIT_NAME_LOST : TRAIT_NAMELESS);
-	else if (is_known_unreadable(packet.version))
+	else if (is_known_unreadable(&packet, rest))
 		observer_trait(visit->obs, TRAIT_NAMELESS);
 }
 
@@ -319,16 +332,15 @@ search_for_initials(struct visit *visit, struct cursor cur)
 static bool
 is_other_version(const struct quic *quic, struct cursor send, uint16_t port)
 {
-	struct cursor rest = send, id;
+	struct cursor rest = send;
 	struct long_packet packet;
 
 	if (!read_invariants(&rest, &packet) || packet.version == 0)
 		return false;
-	if (is_known_unreadable(packet.version))
+	if (is_known_unreadable(&packet, rest))
 		return true;
 	return (!quic->sent || quic->connections != NULL) &&
-	    (port == PORT_HTTPS || send.left >= INITIAL_LEAST) && cur_vector(&rest, 1, &id) &&
-	    id.left <= ID_MAX && cur_vector(&rest, 1, &id) && id.left <= ID_MAX;
+	    (port == PORT_HTTPS || send.left >= INITIAL_LEAST) && has_plausible_ids(rest);
 }
 
 bool

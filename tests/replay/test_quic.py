@@ -90,12 +90,18 @@ class Version1(SceneTest):
         for why, sends in (("a wrong tag", [damaged]), ("after a good one", [good, damaged]), ("short", [good[:600]]),
                            ("an unknown version", [good[:1] + b"\x1a\x2a\x3a\x4a" + good[5:]]),
                            ("a draft, later", [quic.short(), good[:1] + b"\xff\0\0\x1d" + good[5:]]),
+                           ("a draft without the fixed bit", [quic.short(), b"\x80\xff\0\0\x1d" + good[5:]]),
                            ("an unknown version, later", [good, good[:1] + b"\x1a\x2a\x3a\x4a" + good[5:]]),
                            ("a draft in the same send", [good + good[:1] + b"\x70\x9a\x50\xc4" + good[5:]]),
                            ("no name", [self.initial(crypto(client_hello(None)))]),
                            ("half a hello", self.halves(API)[:1]), ("the other half", self.halves(API)[1:]),
                            ("a stream frame", [self.initial(crypto(client_hello(API)) + b"\x08\0secret")])):
             self.play(why, sends, UNCONFIRMED)
+
+    def test_rtp_that_counts_through_a_known_version(self):
+        stun = b"\0\1\0\0\x21\x12\xa4\x42" + bytes(12)
+        for start in ("80709a50", "80faceb0", "90ff0000"):
+            self.play(start, [stun, bytes.fromhex(start) + b"\xc4" * 170], ALLOWED)
 
     def test_frames_that_disagree(self):
         self.play("two hellos at one offset", [self.initial(crypto(client_hello(name)), number) for number, name in
