@@ -8,7 +8,7 @@
 #include "sensor/names/socks.h"
 #include "sensor/names/tls.h"
 
-enum { DNS_LENGTH_SIZE = 2, TLS_HANDSHAKE = 22 };
+enum { TLS_HANDSHAKE = 22 };
 /* As much of a reply as shows a ServerHello, or the status of an HTTP response. */
 enum { REPLY_START_SIZE = 12 };
 
@@ -28,18 +28,14 @@ struct dialogue {
 	bool clients_turn; /* in an unknown protocol, the server spoke last */
 	uint8_t turns;
 	uint8_t unheard, reply[REPLY_START_SIZE]; /* `unheard` of its bytes are yet to come */
-	uint16_t unsearched; /* bytes of the client's first turn in which a hello may yet begin */
-	uint64_t latest;     /* the last bytes that were searched, the newest lowest */
+	struct tls_search search;                 /* of the client's first turn */
 	size_t first_name;
 	struct dialogue *next; /* the tunnel, or the upgraded protocol */
 	union {
 		struct tls tls;
 		struct http http;
 		struct socks socks;
-		struct {
-			struct dns queries;
-			struct buffer held[2];
-		} dns;
+		struct dns_stream dns;
 	};
 };
 
@@ -49,7 +45,7 @@ dialogue_new(uint16_t port)
 	struct dialogue *talk = mem_zeroed(1, sizeof *talk);
 
 	talk->port = port;
-	talk->unsearched = PREAMBLE_SIZE_MAX;
+	talk->search.left = PREAMBLE_SIZE_MAX;
 	return talk;
 }
 
@@ -63,9 +59,7 @@ free_parser(struct dialogue *talk)
 	} else if (talk->protocol == SPEAKS_SOCKS) {
 		socks_free(&talk->socks);
 	} else if (talk->protocol == SPEAKS_DNS) {
-		dns_free(&talk->dns.queries);
-		buffer_free(&talk->dns.held[SIDE_CLIENT]);
-		buffer_free(&talk->dns.held[SIDE_SERVER]);
+		dns_stream_free(&talk->dns);
 	}
 }
 
@@ -91,7 +85,7 @@ choose_parser(struct dialogue *talk, uint8_t first)
 		                     talk->port, talk->guessing}};
 	} else if (!talk->inner && (first < 4 || (talk->port == DNS_PORT && first <= ' '))) {
 		talk->protocol = SPEAKS_DNS;
-		memset(&talk->dns, 0, sizeof talk->dns);
+		talk->dns = (struct dns_stream){.port = talk->port};
 	} else if (socks_may_start_with(first) && !talk->guessing) {
 		talk->protocol = SPEAKS_SOCKS;
 		talk->socks = (struct socks){.inner = talk->inner};
@@ -99,47 +93,6 @@ choose_parser(struct dialogue *talk, uint8_t first)
 		talk->protocol = SPEAKS_HTTP;
 		talk->http = (struct http){.port = talk->port, .inner = talk->inner};
 	}
-}
-
-/* RFC 7766 section 8: each message follows its length. */
-static enum step
-read_dns(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
-{
-	struct buffer *held = &talk->dns.held[side];
-	struct cursor message;
-	uint16_t size;
-	size_t head;
-
-	if (!gather_bytes(held, data, DNS_LENGTH_SIZE, &message) || !cur_u16(&message, &size))
-		return STEP_READ;
-	head = DNS_LENGTH_SIZE + (size_t)LESSER(size, DNS_HEADER_SIZE);
-	if (!gather_bytes(held, data, head, &message) || !cur_skip(&message, DNS_LENGTH_SIZE))
-		return STEP_READ;
-	if (side == SIDE_CLIENT && talk->port != DNS_PORT && !dns_may_be_query(message, talk->port))
-		return STEP_FOREIGN;
-	if (!gather_bytes(held, data, DNS_LENGTH_SIZE + (size_t)size, &message) ||
-	    !cur_skip(&message, DNS_LENGTH_SIZE))
-		return STEP_READ;
-	if (side == SIDE_SERVER)
-		dns_reply(&talk->dns.queries, message, false, obs);
-	else if (!dns_query(&talk->dns.queries, message, false, talk->port, obs))
-		observer_trait(obs, TRAIT_OPAQUE);
-	held->size = 0;
-	return STEP_READ;
-}
-
-static void
-finish_dns(struct dialogue *talk, bool closed, struct observer *obs)
-{
-	struct buffer *held = &talk->dns.held[SIDE_CLIENT];
-	struct cursor message = cur_make(held->data, held->size);
-
-	if (held->size == 0)
-		return;
-	if (cur_skip(&message, DNS_LENGTH_SIZE))
-		dns_query(&talk->dns.queries, message, !closed, talk->port, obs);
-	observer_trait(obs, closed || talk->port != DNS_PORT ? TRAIT_OPAQUE : TRAIT_NAME_LOST);
-	held->size = 0;
 }
 
 static void
@@ -223,7 +176,7 @@ parse(struct dialogue *talk, enum side side, struct cursor *data, struct observe
 	case SPEAKS_SOCKS:
 		return (client ? socks_client : socks_server)(&talk->socks, data, obs);
 	case SPEAKS_DNS:
-		return read_dns(talk, side, data, obs);
+		return (client ? dns_stream_client : dns_stream_server)(&talk->dns, data, obs);
 	default:
 		/* Where the server speaks first, that decides nothing. */
 		cur_take_up_to(data, client ? 1 : data->left);
@@ -254,7 +207,7 @@ guess_again(struct dialogue *talk)
 	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_PARSER;
 	talk->guessing = true;
 	talk->clients_turn = false;
-	talk->latest = 0;
+	talk->search.latest = 0;
 }
 
 /* Mail and database protocols begin in the clear, and send their hello once the server agrees. */
@@ -263,7 +216,7 @@ watch_for_starttls(struct dialogue *talk, enum side side, uint8_t first)
 {
 	if (side == SIDE_SERVER) {
 		talk->clients_turn = true;
-		talk->unsearched = 0;
+		talk->search.left = 0;
 	} else if (talk->clients_turn) {
 		talk->clients_turn = false;
 		talk->unheard = REPLY_START_SIZE;
@@ -309,22 +262,15 @@ static bool
 search_for_hello(
     struct dialogue *talk, struct cursor taken, struct cursor *data, struct observer *obs)
 {
-	uint8_t bytes[TLS_HELLO_START_SIZE], byte;
-	struct cursor start = cur_make(bytes, sizeof bytes);
+	struct tls_search search;
 
-	obs->inspected |= talk->unsearched > 0;
-	do {
-		if (talk->unsearched == 0 || !cur_u8(&taken, &byte))
-			return false;
-		talk->unsearched--;
-		talk->latest = talk->latest << 8 | byte;
-	} while (!tls_ends_in_hello_start(talk->latest));
-	for (size_t i = 0; i < sizeof bytes; i++)
-		bytes[i] = (uint8_t)(talk->latest >> 8 * (sizeof bytes - 1 - i));
+	obs->inspected |= talk->search.left > 0;
+	if (!tls_search_feed(&talk->search, &taken))
+		return false;
+	search = talk->search;
 	guess_again(talk);
-	choose_parser(talk, bytes[0]);
-	while (start.left > 0)
-		tls_client(&talk->tls, &start, obs);
+	choose_parser(talk, TLS_HANDSHAKE);
+	tls_begin_found(&talk->tls, &search, obs);
 	*data = cur_make(taken.at, taken.left + data->left);
 	return true;
 }
@@ -389,7 +335,7 @@ client_hole(struct dialogue *talk, uint64_t size, struct observer *obs)
 	else if (talk->protocol == SPEAKS_SOCKS)
 		talk->socks.client.size = 0;
 	else if (talk->protocol == SPEAKS_DNS)
-		finish_dns(talk, false, obs);
+		dns_stream_finish(&talk->dns, false, obs);
 	observer_trait(obs, TRAIT_NAME_LOST);
 	talk->route[SIDE_CLIENT] = TO_NOWHERE;
 }
@@ -400,7 +346,7 @@ dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct obser
 	talk = current(talk, side);
 	if (side == SIDE_CLIENT) {
 		talk->clients_turn = false;
-		talk->unsearched = 0;
+		talk->search.left = 0;
 	} else {
 		talk->unheard = 0;
 	}
@@ -421,7 +367,7 @@ dialogue_unwanted(const struct dialogue *talk, enum side side)
 {
 	talk = innermost(talk, side);
 	if (side == SIDE_CLIENT && talk->protocol == SPEAKS_OPAQUE &&
-	    (talk->clients_turn || talk->unsearched > 0))
+	    (talk->clients_turn || talk->search.left > 0))
 		return 0;
 	if (talk->route[side] == TO_NOWHERE)
 		return UINT64_MAX;
@@ -436,7 +382,7 @@ dialogue_retry(struct dialogue *talk)
 {
 	/* A keep-alive's garbage byte would be taken for half of a length. */
 	bool lone_byte = talk->protocol == SPEAKS_DNS && talk->port != DNS_PORT &&
-	    talk->dns.held[SIDE_CLIENT].size == 1 && !talk->guessing;
+	    talk->dns.client.size == 1 && !talk->guessing;
 
 	if (talk->protocol != SPEAKS_OPAQUE && !lone_byte)
 		return;
@@ -459,7 +405,7 @@ dialogue_is_mid_message(const struct dialogue *talk)
 	if (talk->protocol == SPEAKS_HTTP)
 		return talk->http.client.at != AT_START || talk->http.client.line.size > 0;
 	if (talk->protocol == SPEAKS_DNS)
-		return talk->dns.held[SIDE_CLIENT].size > 0;
+		return talk->dns.client.size > 0;
 	if (talk->protocol == SPEAKS_TLS)
 		return tls_is_mid_record(&talk->tls);
 	return talk->protocol == SPEAKS_SOCKS;
@@ -480,7 +426,7 @@ dialogue_finish(struct dialogue *talk, bool closed, struct observer *obs)
 		else if (talk->protocol == SPEAKS_SOCKS)
 			socks_finish(&talk->socks, obs);
 		else if (talk->protocol == SPEAKS_DNS)
-			finish_dns(talk, closed, obs);
+			dns_stream_finish(&talk->dns, closed, obs);
 		/* Empty records and blank lines carry bytes without ever beginning a message. */
 		if (talk->depth == 0 &&
 		    (no_hello || (talk->protocol == SPEAKS_HTTP && !has_request(talk))))
@@ -502,9 +448,7 @@ dialogue_footprint(const struct dialogue *talk)
 		else if (talk->protocol == SPEAKS_SOCKS)
 			size += talk->socks.client.capacity + talk->socks.server.capacity;
 		else if (talk->protocol == SPEAKS_DNS)
-			size += dns_footprint(&talk->dns.queries) +
-			    talk->dns.held[SIDE_CLIENT].capacity +
-			    talk->dns.held[SIDE_SERVER].capacity;
+			size += dns_stream_footprint(&talk->dns);
 	}
 	return size;
 }

@@ -5,7 +5,7 @@
 #include "sensor/base/buffer.h"
 #include "sensor/base/memory.h"
 
-enum { MDNS_PORT = 5353, LABEL_MAX = 63, POINTER = 0xc0 };
+enum { MDNS_PORT = 5353, LABEL_MAX = 63, POINTER = 0xc0, LENGTH_SIZE = 2 };
 enum { FLAG_REPLY = 0x8000, FLAG_OPCODE = 0x7800, FLAG_RCODE = 0x000f, RCODE_NO_NAME = 3 };
 enum { TYPE_A = 1, TYPE_CNAME = 5, TYPE_PTR = 12, TYPE_AAAA = 28, TYPE_OPT = 41, TYPE_DS = 43 };
 enum { TYPE_DNSKEY = 48, TYPE_SVCB = 64, TYPE_HTTPS = 65, CLASS_IN = 1 };
@@ -363,4 +363,71 @@ void
 dns_free(struct dns *dns)
 {
 	free(dns->pending);
+}
+
+/* RFC 7766 section 8: each message follows its length. Gathers up to `most` bytes of one. */
+static bool
+gather_message(struct buffer *held, struct cursor *data, size_t most, struct cursor *message)
+{
+	uint16_t size;
+
+	return gather_bytes(held, data, LENGTH_SIZE, message) && cur_u16(message, &size) &&
+	    gather_bytes(held, data, LENGTH_SIZE + LESSER((size_t)size, most), message) &&
+	    cur_skip(message, LENGTH_SIZE);
+}
+
+enum step
+dns_stream_client(struct dns_stream *stream, struct cursor *data, struct observer *obs)
+{
+	struct cursor message;
+
+	if (!gather_message(&stream->client, data, DNS_HEADER_SIZE, &message))
+		return STEP_READ;
+	if (stream->port != DNS_PORT && !dns_may_be_query(message, stream->port))
+		return STEP_FOREIGN;
+	if (!gather_message(&stream->client, data, UINT16_MAX, &message))
+		return STEP_READ;
+	if (!dns_query(&stream->queries, message, false, stream->port, obs))
+		observer_trait(obs, TRAIT_OPAQUE);
+	stream->client.size = 0;
+	return STEP_READ;
+}
+
+enum step
+dns_stream_server(struct dns_stream *stream, struct cursor *data, struct observer *obs)
+{
+	struct cursor message;
+
+	if (gather_message(&stream->server, data, UINT16_MAX, &message)) {
+		dns_reply(&stream->queries, message, false, obs);
+		stream->server.size = 0;
+	}
+	return STEP_READ;
+}
+
+void
+dns_stream_finish(struct dns_stream *stream, bool closed, struct observer *obs)
+{
+	struct cursor message = cur_make(stream->client.data, stream->client.size);
+
+	if (message.left == 0)
+		return;
+	if (cur_skip(&message, LENGTH_SIZE))
+		dns_query(&stream->queries, message, !closed, stream->port, obs);
+	observer_trait(obs, closed || stream->port != DNS_PORT ? TRAIT_OPAQUE : TRAIT_NAME_LOST);
+	stream->client.size = 0;
+}
+
+size_t
+dns_stream_footprint(const struct dns_stream *stream)
+{
+	return dns_footprint(&stream->queries) + stream->client.capacity + stream->server.capacity;
+}
+
+void
+dns_stream_free(struct dns_stream *stream)
+{
+	dns_free(&stream->queries);
+	buffer_free(&stream->client);
+	buffer_free(&stream->server);
 }

@@ -2,6 +2,7 @@
 #ifndef SENSOR_NAMES_DNS_H
 #define SENSOR_NAMES_DNS_H
 
+#include "sensor/names/gather.h"
 #include "sensor/names/observer.h"
 
 enum { DNS_PORT = 53, DNS_HEADER_SIZE = 12, DNS_PENDING_MAX = 1024, DNS_CHAIN_MAX = 32 };
@@ -21,5 +22,19 @@ bool dns_query(
 void dns_reply(struct dns *dns, struct cursor message, bool cut, struct observer *obs);
 size_t dns_footprint(const struct dns *dns);
 void dns_free(struct dns *dns);
+
+/* DNS over TCP. Start one zeroed, with `port` set. */
+struct dns_stream {
+	struct dns queries;
+	struct buffer client, server; /* each side's unfinished message, behind its length */
+	uint16_t port;
+};
+
+enum step dns_stream_client(struct dns_stream *stream, struct cursor *data, struct observer *obs);
+enum step dns_stream_server(struct dns_stream *stream, struct cursor *data, struct observer *obs);
+/* Reads an unfinished query. `closed` says that its end was never sent. */
+void dns_stream_finish(struct dns_stream *stream, bool closed, struct observer *obs);
+size_t dns_stream_footprint(const struct dns_stream *stream);
+void dns_stream_free(struct dns_stream *stream);
 
 #endif
