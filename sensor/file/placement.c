@@ -146,15 +146,6 @@ apply_pf_action(struct placement seen, const struct packet *packet)
 	return (struct placement){seen.passage, GROUND_PFLOG};
 }
 
-bool
-leaves_for_itself(const struct capture_record *record, const struct packet *packet)
-{
-	enum direction stated = stated_direction(record, packet);
-
-	return addr_equal(&packet->src, &packet->dst) && stated != DIRECTION_IN &&
-	    (has_telling_macs(packet) || is_on_real_interface(record, packet));
-}
-
 struct placement
 placement_of(
     const struct locals *locals, const struct capture_record *record, const struct packet *packet)

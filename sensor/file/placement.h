@@ -30,8 +30,6 @@ bool locals_contain(const struct locals *locals, const struct addr *addr);
 /* `packet` is the record's frame, decoded. Never gives GROUND_MAC. */
 struct placement placement_of(
     const struct locals *locals, const struct capture_record *record, const struct packet *packet);
-/* Whether it goes from an address to the same one on a real link, as no ordinary frame does. */
-bool leaves_for_itself(const struct capture_record *record, const struct packet *packet);
 
 /* The direction that the file states. */
 static inline enum direction

@@ -22,7 +22,6 @@ struct placer {
 	uint64_t from_local[DIRECTION_OUT + 1], to_local[DIRECTION_OUT + 1];
 	/* Of those taken for inbound where it states none: what the MAC addresses say. */
 	uint64_t leaving_by_mac, arriving_by_mac;
-	uint64_t leaving_for_itself;
 };
 
 /* Returns false once it has seen enough. */
@@ -292,7 +291,6 @@ placer_decide(struct placer *placer, const struct capture_record *record,
 			placement.passage = PASSAGE_FOREIGN;
 	} else if (placement.ground == GROUND_ADDRESS && placement.passage == PASSAGE_LOOPBACK) {
 		tally->between_locals++;
-		placer->leaving_for_itself += leaves_for_itself(record, packet);
 	} else if (placement.ground == GROUND_ADDRESS) {
 		cross_check(placer, record, packet, placement.passage);
 	} else if (placement.passage == PASSAGE_FOREIGN) {
@@ -365,16 +363,11 @@ placer_finish(const struct placer *placer)
 		listener->gap(listener->context, "direction-conflict", disguised,
 		    "frames to a local address were taken for inbound, but the capture shows them "
 		    "leaving");
-	if (placer->leaving_for_itself > 0)
-		listener->gap(listener->context, "direction-conflict", placer->leaving_for_itself,
-		    "frames from a local address to itself were not judged, but the capture shows "
-		    "them "
-		    "on a real link");
 	if (is_reversed(placer) && by_file > 0)
 		listener->gap(listener->context, "direction-conflict", by_file,
 		    "the file's directions run against --local, as on a guest's link, so those "
-		    "that it gives "
-		    "other frames may be reversed; capture on that link alone, as Ethernet");
+		    "that it gives other frames may be reversed; capture on that link alone, as "
+		    "Ethernet");
 }
 
 const struct locals *

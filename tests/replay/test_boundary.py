@@ -89,12 +89,11 @@ class Forgeries(test_read.ReadTest):
             self.read(pcap_of(*frames), *LOCAL, status=3)
             self.assertEqual(self.latest("kind, count", "gaps"), [("direction-conflict", 1)])
 
-    def test_a_frame_that_leaves_for_its_own_source_is_a_gap(self):
+    def test_a_frame_from_the_host_to_itself_never_crosses(self):
         capture = test_read.harmless().send(wire.udp(HOST, 1, HOST, 2, b"data"))
-        for link in wire.ETHERNET, wire.SLL2:
-            self.read(capture.pcap(link), *LOCAL, status=3)
-            self.assertEqual(self.gaps(), ["direction-conflict"])
-        self.read(capture.pcap(wire.NULL), *LOCAL)
+        for link in wire.ETHERNET, wire.SLL2, wire.NULL:
+            self.read(capture.pcap(link), *LOCAL)
+            self.assertIn(("loopback",), self.latest("reason", "flows"))
 
     def test_one_pair_of_addresses_on_every_frame_is_no_forgery(self):
         self.read(pcap_of(TICK, wire.ethernet(wire.udp(SERVER, 123, HOST, 123))), *LOCAL)
