@@ -211,6 +211,17 @@ check_upkeep(const struct pipeline *pipeline, struct flow_facts *facts, const st
 		facts->traits |= TRAIT_NAME_LOST;
 }
 
+/* The cut may lie within the packet, or in what follows it in the frame. */
+static bool
+could_hide_a_canary(const struct delivery *delivery)
+{
+	const struct packet *packet = delivery->packet;
+	uint32_t cut = delivery->frames[0].length - delivery->frames[0].captured;
+
+	return packet->missing > delivery->unsent_bytes ||
+	    (cut > 0 && cut + packet->trailer.left >= CANARY_SIZE_MIN);
+}
+
 static void
 note_sent(struct visit *visit, const struct delivery *delivery)
 {
@@ -241,8 +252,7 @@ note_sent(struct visit *visit, const struct delivery *delivery)
 			hits_scan(&visit->search,
 			    cur_make(delivery->frames[i].data, delivery->frames[i].captured));
 	}
-	gap(pipeline, "canary-unseen",
-	    visit->search.set != NULL && packet->missing > delivery->unsent_bytes,
+	gap(pipeline, "canary-unseen", visit->search.set != NULL && could_hide_a_canary(delivery),
 	    "packets cut short by the capture, so not wholly searched for canaries");
 }
 
@@ -330,6 +340,7 @@ deliver(void *context, const struct delivery *delivery)
 	uint64_t sent;
 
 	begin_visit(&visit, pipeline, flow);
+	facts->started = LESSER(facts->started, delivery->frames[0].time);
 	facts->ended = GREATER(facts->ended, delivery->frames[delivery->count - 1].time);
 	if (sender == SIDE_CLIENT)
 		note_sent(&visit, delivery);

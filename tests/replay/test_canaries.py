@@ -129,3 +129,7 @@ class Canaries(SceneTest):
         self.assertEqual((self.search(capture, snap=200), self.gaps()), ([[]], ["canary-unseen"]))
         del capture.packets[-2]
         self.assertEqual((self.search(capture), self.gaps()), ([[]], ["canary-unseen"]))
+
+    def test_so_are_those_behind_a_packet(self):
+        capture = wire.Capture().send(wire.udp(self.net.host, 5000, self.net.listed, 123, b"tick") + bytes(80) + VALUE)
+        self.assertEqual((self.search(capture, snap=96, link=wire.ETHERNET), self.gaps()), ([[]], ["canary-unseen"]))

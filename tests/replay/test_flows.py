@@ -69,6 +69,12 @@ class Headers(SceneTest):
             ("gre", net.outside, None, 52 if net.six else 32), ("sctp", net.outside, 9, 6)])
         self.assertEqual(self.last("started_at"), ("2026-10-31T12:00:00.003000Z",))
 
+    def test_a_flow_spans_records_that_are_out_of_order(self):
+        frame = wire.ethernet(wire.udp(self.net.host, 5000, self.net.listed, 123, b"tick"))
+        self.read_file(wire.pcap([(wire.START + micros, frame) for micros in (1, 2, 0)]))
+        self.assertEqual(self.last("started_at, ended_at"),
+                         ("2026-10-31T12:00:00.000000Z", "2026-10-31T12:00:00.000002Z"))
+
     @each_family
     def test_options_and_extension_headers_are_stepped_over(self):
         net = self.net
