@@ -13,9 +13,8 @@
 /* Run n locks byte ALIVE_BASE + n, far from the bytes that SQLite locks. */
 #define ALIVE_BASE (INT64_C(1) << 48)
 
-/* The user who typed sudo must be able to query the file, whatever root's umask is. */
-static void
-share_with_sudo_user(int fd)
+void
+dbfile_share_with_sudo_user(int fd)
 {
 	const char *group = getenv("SUDO_GID");
 	struct stat info;
@@ -35,7 +34,7 @@ open_as(struct dbfile *file, const char *path, enum store_mode mode)
 
 	file->writable = true;
 	if (mode == STORE_CREATE && (fd = open(path, writing | O_CREAT | O_EXCL, 0644)) >= 0) {
-		share_with_sudo_user(fd);
+		dbfile_share_with_sudo_user(fd);
 		return fd;
 	}
 	if (mode == STORE_CREATE && errno != EEXIST)

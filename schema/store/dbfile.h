@@ -23,6 +23,9 @@ int dbfile_mark_alive(const struct dbfile *file, int64_t run_id);
 bool dbfile_is_alive(const struct dbfile *file, int64_t run_id);
 void dbfile_close(struct dbfile *file);
 
+/* Lets the group of the user who typed sudo read a file that root just made, under any umask. */
+void dbfile_share_with_sudo_user(int fd);
+
 /* For the modules of schema/store. */
 const struct dbfile *store_file(const struct store *st);
 

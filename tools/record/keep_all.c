@@ -2,23 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "schema/store/dbfile.h"
 
 /* It holds all traffic, so only its owner may read it, and the group of the user who typed sudo. */
 static int
 create(const char *path)
 {
 	const int flags = O_WRONLY | O_NOFOLLOW | O_CLOEXEC;
-	const char *group = getenv("SUDO_GID");
 	int fd = open(path, flags | O_CREAT | O_EXCL, 0600);
 
 	if (fd < 0)
 		return errno == EEXIST ? open(path, flags) : -1;
-	if (geteuid() == 0 && group != NULL &&
-	    fchown(fd, (uid_t)-1, (gid_t)strtoul(group, NULL, 10)) == 0)
-		fchmod(fd, 0640);
+	dbfile_share_with_sudo_user(fd);
 	return fd;
 }
 
