@@ -2,8 +2,12 @@
 #include <unistd.h>
 
 #include "classify/verdict.h"
+#include "sensor/base/memory.h"
+#include "sensor/tap/sandbox.h"
+#include "tests/fuzz/scratch.h"
 #include "tests/fuzz/targets.h"
 #include "tools/allow/load.h"
+#include "tools/allow/system_resolver.h"
 #include "tools/claims/parse.h"
 
 /* Runs keep their table as lines, so each line must read back as itself. */
@@ -64,4 +68,34 @@ fuzz_claims_file(struct cursor input)
 		REQUIRE(strstr(err.text, "input") != NULL);
 	account_free(&account);
 	text_file_close(file);
+}
+
+void
+fuzz_resolver_files(struct cursor input)
+{
+	static const char *root;
+	struct rule_list rules = {0};
+	struct sandbox sandbox = {0};
+	struct error err;
+	char *path;
+
+	if (root == NULL)
+		root = scratch_folder();
+	scratch_write_part(root, "etc/resolv.conf", &input);
+	scratch_write_part(root, "run/systemd/resolve/resolv.conf", &input);
+	scratch_write_part(root, "etc/hosts", &input);
+	if (system_resolver_read(root, &rules, &err) != 0)
+		REQUIRE(strstr(err.text, root) != NULL);
+	for (size_t i = 0; i < rules.count; i++) {
+		const struct rule *rule = &rules.rules[i];
+
+		REQUIRE(rule->kind == RULE_RESOLVER || rule->kind == RULE_SEARCH ||
+		    rule->kind == RULE_PIN);
+		require_round_trip(rule);
+	}
+	rule_list_free(&rules);
+	path = mem_printf("%s/etc/resolv.conf", root);
+	sandbox_read_resolvers(&sandbox, path);
+	REQUIRE(sandbox.resolver_count <= SANDBOX_MAX_RESOLVERS);
+	free(path);
 }

@@ -2,14 +2,27 @@
 # fixed number of inputs from a fixed seed. What breaks is left in fuzz-build/TARGET-crash-*: once
 # it is fixed, move the file to inputs/TARGET/, which `make check` replays.
 
-fuzz_sources = tests/fuzz/file_targets.c tests/fuzz/payload_targets.c tests/fuzz/rig.c \
-	tests/fuzz/targets.c tests/fuzz/traffic_targets.c
-unit_tests += $(fuzz_sources) tests/fuzz/rig.h tests/fuzz/targets.h tests/unit/test_fuzz_inputs.c
+fuzz_sources = tests/fuzz/bundle_targets.c tests/fuzz/file_targets.c \
+	tests/fuzz/payload_targets.c tests/fuzz/rig.c tests/fuzz/scratch.c tests/fuzz/targets.c \
+	tests/fuzz/traffic_targets.c
+fuzz_left_out =
+if WITH_LINUX
+fuzz_sources += tests/fuzz/fake_netlink.c tests/fuzz/kernel_targets.c
+else
+fuzz_left_out += kernel-lists
+endif
+if !WITH_NETFILTER
+fuzz_left_out += tap-reports
+endif
+unit_tests += $(fuzz_sources) tests/fuzz/fake_netlink.h tests/fuzz/rig.h tests/fuzz/scratch.h \
+	tests/fuzz/targets.h tests/unit/test_fuzz_inputs.c
 EXTRA_DIST += tests/fuzz/fuzzer.c tests/fuzz/inputs
 
 FUZZ_CC = clang -std=c11 -g -O1 -pthread -fno-sanitize-recover=all
 FUZZ_SECONDS = 300
-FUZZ_TARGETS = $(notdir $(wildcard $(srcdir)/tests/fuzz/inputs/*))
+FUZZ_TARGETS = $(filter-out $(fuzz_left_out),$(notdir $(wildcard $(srcdir)/tests/fuzz/inputs/*)))
+# Each input of bundle-rows is a whole `verify`.
+fuzz_runs = $(if $(filter bundle-rows,$*),300,10000)
 fuzz_objects = $(addprefix fuzz-build/,$(libsensor_a_OBJECTS) $(libclassify_a_OBJECTS) \
 	$(libschema_a_OBJECTS) $(libtools_a_OBJECTS))
 fuzz_headers = $(filter %.h,$(libsensor_a_SOURCES) $(libclassify_a_SOURCES) \
@@ -31,7 +44,7 @@ run_fuzzer = $(MKDIR_P) fuzz-build/$(1)-$* && FUZZ_TARGET=$* fuzz-build/fuzzer $
 fuzz-long-%: fuzz-build/fuzzer
 	@$(call run_fuzzer,corpus,-max_total_time=$(FUZZ_SECONDS))
 fuzz-seeded-%: fuzz-build/fuzzer
-	@rm -rf fuzz-build/seeded-$* && $(call run_fuzzer,seeded,-seed=1 -runs=10000)
+	@rm -rf fuzz-build/seeded-$* && $(call run_fuzzer,seeded,-seed=1 -runs=$(fuzz_runs))
 
 .PHONY: fuzz fuzz-short
 fuzz: $(addprefix fuzz-long-,$(FUZZ_TARGETS))

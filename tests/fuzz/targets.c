@@ -10,5 +10,14 @@ const struct fuzz_target fuzz_targets[] = {
     {"allow-file", fuzz_allow_file},
     {"canary-file", fuzz_canary_file},
     {"claims-file", fuzz_claims_file},
+    {"resolver-files", fuzz_resolver_files},
+    {"bundle-files", fuzz_bundle_files},
+    {"bundle-rows", fuzz_bundle_rows},
+#ifdef WITH_LINUX
+    {"kernel-lists", fuzz_kernel_lists},
+#endif
+#ifdef WITH_NETFILTER
+    {"tap-reports", fuzz_tap_reports},
+#endif
     {0},
 };

@@ -40,5 +40,15 @@ void fuzz_canary(struct cursor input);
 void fuzz_allow_file(struct cursor input);
 void fuzz_canary_file(struct cursor input);
 void fuzz_claims_file(struct cursor input);
+/* The host's resolv.conf, that of a stub's upstreams, and its hosts file. */
+void fuzz_resolver_files(struct cursor input);
+/* A bundle's SHA256SUMS and manifest, through `verify`. */
+void fuzz_bundle_files(struct cursor input);
+/* Edits to the rows of a bundle's database, through `verify` and so through every report. */
+void fuzz_bundle_rows(struct cursor input);
+/* The kernel's lists of interfaces, addresses, routes, neighbours, queues, sockets and counters. */
+void fuzz_kernel_lists(struct cursor input);
+/* NFLOG and NFQUEUE messages, and the packets in them. */
+void fuzz_tap_reports(struct cursor input);
 
 #endif
