@@ -3,7 +3,7 @@ script_tests += tests/replay/test_brokers.py tests/replay/test_canaries.py \
 	tests/replay/test_command_line.py tests/replay/test_floods.py tests/replay/test_flows.py \
 	tests/replay/test_housekeeping.py tests/replay/test_lookups.py tests/replay/test_names.py \
 	tests/replay/test_quic.py tests/replay/test_recorded.py tests/replay/test_rows.py \
-	tests/replay/test_store.py
+	tests/replay/test_limits.py tests/replay/test_store.py
 EXTRA_DIST += tests/support/quic.py tests/support/scenes.py tests/replay/recorded
 unit_tests += tests/unit/samples.c tests/unit/samples.h tests/unit/test_addr.c \
 	tests/unit/test_base.c tests/unit/test_canary.c tests/unit/test_cli.c \
