@@ -12,6 +12,12 @@ def flood(capture, packet, offset, count):
                                     + packet[offset + 4:], None) for number in range(count)]
 
 
+def many_addresses(first, count):
+    """A reply for API whose records point at the question's name, so that thousands fit."""
+    record = b"\xc0\x0c" + wire.dns_record("", "10.0.0.0")[1:-4]
+    return wire.dns_reply(API, [record + struct.pack("!I", 0x0A000000 + first + number) for number in range(count)])
+
+
 class Floods(SceneTest):
     def judge(self, capture, table):
         return self.read_file(wire.pcap([(packet.time, packet.data) for packet in capture.packets], wire.RAW), table)
@@ -70,12 +76,27 @@ class Floods(SceneTest):
         self.assertEqual(self.leaks(), [(RESOLVER, "malformed")])
         self.assertIn("fragment-limit", self.gaps())
 
-    def test_the_tie_table(self):
-        capture, record = wire.Capture(), b"\xc0\x0c" + wire.dns_record("", "10.0.0.0")[1:-4]
+    def test_the_table_of_answers(self):
+        capture = wire.Capture()
         for first in range(0, 252_000, 4000):
-            answers = [record + struct.pack("!I", 0x0A000000 + first + number) for number in range(4000)]
-            capture.exchange(RESOLVER, 53, wire.dns_query(API), wire.dns_reply(API, answers))
+            capture.exchange(RESOLVER, 53, wire.dns_query(API), many_addresses(first, 4000))
         capture.connect("10.0.0.1", 443).send(tls_hello(API))
         capture.connect(OUTSIDE, 443).send(tls_hello(API))
         self.judge(capture, f"resolver {RESOLVER}\n{API}")
         self.assertEqual((self.leaks(), self.gaps()), ([(OUTSIDE, "name-unconfirmed")], ["tie-limit"]))
+
+    def test_the_table_of_ties(self):
+        """Each address is tied once for each row that its name reaches, so few answers fill the table."""
+        table = f"resolver {RESOLVER}\n" + "".join(f"{API}:{port}\n" for port in range(1, 1001))
+        capture = self.tied()
+        capture.exchange(RESOLVER, 53, wire.dns_query(API), many_addresses(0, 2100))
+        capture.lookup(API, "198.51.100.21")
+        capture.connect(SERVER, 443).send(tls_hello(API))
+        self.assertEqual((self.judge(capture, table), self.gaps()), ("inconclusive", ["tie-limit"]))
+        self.assertIn("table of ties", self.value("SELECT detail FROM gaps"))
+        self.sensor("classify", "--run", 1, status=3)
+
+        capture.connect("198.51.100.21", 443).send(tls_hello(API))
+        capture.connect(SERVER, 443).send(tls_hello(DROP))
+        self.assertEqual((self.judge(capture, table), self.gaps()), ("leaks", ["tie-limit"]))
+        self.assertEqual(self.leaks(), [("198.51.100.21", "name-unconfirmed"), (SERVER, "name-mismatch")])

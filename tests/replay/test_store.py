@@ -1,7 +1,9 @@
 """Faults of the database file: nothing committed is lost, and no run ends wrongly clean."""
+import os
 import resource
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 from tests.support import wire
@@ -23,9 +25,8 @@ class StoreTest(SensorTest):
         self.write("one.pcap", scan(1))
         self.sensor(*READ, "one.pcap", status=1)
 
-    def start(self, capture, **options):
-        child = subprocess.Popen([SENSOR, *READ, capture], cwd=self.dir, stdout=subprocess.DEVNULL,
-                                 stderr=subprocess.DEVNULL, **options)
+    def start(self, *words, stderr=subprocess.DEVNULL):
+        child = subprocess.Popen([SENSOR, *READ, *words], cwd=self.dir, stdout=subprocess.DEVNULL, stderr=stderr)
         self.addCleanup(child.wait)
         self.addCleanup(child.kill)
         return child
@@ -86,6 +87,18 @@ class Refusals(StoreTest):
         self.sensor(*READ, "one.pcap", "--db", "new.db", status=1, umask=0)
         self.assertEqual({path.stat().st_mode & 0o022 for path in self.dir.glob("new.db*")}, {0})
 
+    def test_the_sudo_users_group_may_read_what_root_makes(self):
+        group = 65534
+        try:
+            os.chown(self.write("probe", ""), 0, group)
+        except OSError:
+            self.skipTest("only root can give a file to another group")
+        self.sensor(*READ, "one.pcap", "--db", "new.db", "--keep-all", "all.pcapng", status=1, umask=0o077,
+                    env={**os.environ, "SUDO_GID": str(group)})
+        for name in ("new.db", "all.pcapng"):
+            info = (self.dir / name).stat()
+            self.assertEqual((info.st_gid, info.st_mode & 0o777), (group, 0o640), name)
+
 
 class Interruptions(StoreTest):
     def test_a_file_size_limit(self):
@@ -140,6 +153,27 @@ class Company(StoreTest):
             self.sensor(*READ, "scan.pcap", status=1)
             self.assertEqual(reader.execute("SELECT count(*) FROM leaks").fetchall(), [(1,)])
             self.assertEqual(self.value("SELECT count(*) FROM leaks"), 20_001)
+
+    def test_a_writer_that_never_lets_go(self):
+        """One sensor meets the lock in mid-run, where a full pipe has held it, and one at its start."""
+        self.write("scan.pcap", scan(20_000))
+        os.mkfifo(self.dir / "all.pcapng")
+        with closing(sqlite3.connect(self.db, isolation_level=None, timeout=120)) as other:
+            with open(os.open(self.dir / "all.pcapng", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+                os.set_blocking(pipe.fileno(), True)
+                early = self.start("scan.pcap", "--keep-all", "all.pcapng", stderr=subprocess.PIPE)
+                while self.value("SELECT count(*) FROM runs") < 2 and early.poll() is None:
+                    time.sleep(0.01)
+                other.execute("BEGIN IMMEDIATE")
+                late = self.start("one.pcap", stderr=subprocess.PIPE)
+                self.assertIn(wire.OUTSIDE, self.sensor("leaks", "--run", 1).stdout)
+                pipe.read()
+            for child in (early, late):
+                said = child.communicate(timeout=300)[1].decode()
+                self.assertEqual(child.returncode, 2, said)
+                self.assertRegex(said, "egress.db: .*another program holds a write transaction")
+        self.check_dead_run()
+        self.assertEqual(self.value("SELECT count(*) FROM runs"), 2)
 
     def test_several_sensors_make_and_fill_one_database(self):
         for old in self.dir.glob("egress.db*"):
