@@ -8,6 +8,7 @@ fuzz_sources = tests/fuzz/bundle_targets.c tests/fuzz/file_targets.c \
 fuzz_left_out =
 if WITH_LINUX
 fuzz_sources += tests/fuzz/fake_netlink.c tests/fuzz/kernel_targets.c
+unit_tests += tests/unit/test_monitor_gaps.c
 else
 fuzz_left_out += kernel-lists
 endif
