@@ -1,4 +1,4 @@
-/* The targets that take the files which users type, save and export. */
+/* The targets that take what users type, save and export. */
 #include <unistd.h>
 
 #include "classify/verdict.h"
@@ -9,6 +9,7 @@
 #include "tools/allow/load.h"
 #include "tools/allow/system_resolver.h"
 #include "tools/claims/parse.h"
+#include "tools/commands.h"
 
 /* Runs keep their table as lines, so each line must read back as itself. */
 static void
@@ -98,4 +99,48 @@ fuzz_resolver_files(struct cursor input)
 	sandbox_read_resolvers(&sandbox, path);
 	REQUIRE(sandbox.resolver_count <= SANDBOX_MAX_RESOLVERS);
 	free(path);
+}
+
+static void
+check_arguments(const struct args *args)
+{
+	const struct command *command = args->command;
+	struct prefix prefix;
+	struct error err;
+	const char *text;
+	int64_t id;
+
+	REQUIRE(args->operand_count >= command->min_operands &&
+	    args->operand_count <= command->max_operands);
+	REQUIRE(args->operands[args->operand_count] == NULL && *args->db != '\0');
+	REQUIRE(!command->starts_program || args->argv[0] != NULL);
+	if ((text = args_value(args, "run")) != NULL && args_id(text, "--run", &id, &err) == 0)
+		REQUIRE(id > 0);
+	for (size_t i = 0; (text = args_nth(args, "local", i)) != NULL; i++)
+		if (prefix_parse(text, &prefix, &err) == 0)
+			REQUIRE(prefix_contains(&prefix, &prefix.addr));
+}
+
+/* Each word ends in a NUL. */
+void
+fuzz_command_line(struct cursor input)
+{
+	static const struct command *const commands[] = {
+	    &read_command, &run_command, &attempt_command, &leaks_command, &export_command};
+	char **words = mem_zeroed(input.left + 1, sizeof *words);
+	size_t count = 0;
+
+	for (struct cursor word; cur_until(&input, '\0', &word);)
+		words[count++] = mem_copy(word.at, word.left);
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		struct error err;
+		struct args args;
+
+		if (args_parse(commands[i], words, &args, &err) == 0)
+			check_arguments(&args);
+		args_free(&args);
+	}
+	while (count > 0)
+		free(words[--count]);
+	free(words);
 }

@@ -40,6 +40,8 @@ void fuzz_canary(struct cursor input);
 void fuzz_allow_file(struct cursor input);
 void fuzz_canary_file(struct cursor input);
 void fuzz_claims_file(struct cursor input);
+/* A command's words, which are parsed and never carried out. */
+void fuzz_command_line(struct cursor input);
 /* The host's resolv.conf, that of a stub's upstreams, and its hosts file. */
 void fuzz_resolver_files(struct cursor input);
 /* A bundle's SHA256SUMS and manifest, through `verify`. */
