@@ -90,11 +90,13 @@ fault_ends(struct replay *replay, const struct endpoints *stored, const struct e
 static const struct stated_name *
 find_name(const struct flow_facts *facts, const struct stated_name *name)
 {
-	for (const struct stated_name *at = facts->names; at < facts->names + facts->name_count;
-	     at++)
+	for (size_t i = 0; i < facts->name_count; i++) {
+		const struct stated_name *at = &facts->names[i];
+
 		if (at->source == name->source && at->port == name->port &&
 		    at->role == name->role && strcmp(at->text, name->text) == 0)
 			return at;
+	}
 	return NULL;
 }
 
@@ -137,8 +139,8 @@ check_whole(struct replay *replay, const struct flow_facts *seen)
 	const struct flow_facts *stored = &replay->trial.flow->facts;
 	char words[2][TRAITS_TEXT_SIZE];
 
-	for (const struct stated_name *at = stored->names; at < stored->names + stored->name_count;
-	     at++) {
+	for (size_t i = 0; i < stored->name_count; i++) {
+		const struct stated_name *at = &stored->names[i];
 		const struct stated_name *name = find_name(seen, at);
 
 		if (name == NULL)
