@@ -38,7 +38,7 @@ fuzz-build/fuzzer: $(patsubst %.c,fuzz-build/%.o,tests/fuzz/fuzzer.c $(fuzz_sour
 	$(AM_V_CCLD)$(FUZZ_CC) -fsanitize=fuzzer,address,undefined -o $@ $^ $(system_libraries)
 
 run_fuzzer = $(MKDIR_P) fuzz-build/$(1)-$* && FUZZ_TARGET=$* fuzz-build/fuzzer $(2) -timeout=25 \
-	-close_fd_mask=2 -artifact_prefix=fuzz-build/$*- fuzz-build/$(1)-$* \
+	-close_fd_mask=3 -artifact_prefix=fuzz-build/$*- fuzz-build/$(1)-$* \
 	$(srcdir)/tests/fuzz/inputs/$* >fuzz-build/$*.log 2>&1 && \
 	echo "$*: $$(tail -n 1 fuzz-build/$*.log)" || { tail -n 60 fuzz-build/$*.log; exit 1; }
 
