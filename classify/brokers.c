@@ -17,7 +17,8 @@ never_passed(const struct stated_name *name)
 	return name->asked > 0 && name->refused >= name->asked;
 }
 
-/* A server name outside any tunnel is that of the broker, or of a tunnel from before the capture.
+/*
+ * A server name outside any tunnel is that of the broker, or of a tunnel from before the capture.
  */
 static bool
 goes_through(const struct stated_name *name)

@@ -25,8 +25,10 @@ rest_on_stated_names(const struct trial *trial, struct verdict *verdict, bool *v
 		if (name->source == SOURCE_DNS)
 			continue;
 		rule = names_find_row(trial, name->text, facts->ends.remote_port);
-		/* If this server is a proxy after all, it goes on to the port that it was asked
-		 * for. */
+		/*
+		 * If this server is a proxy after all, it goes on to the port that it was asked
+		 * for.
+		 */
 		onward = name->source == SOURCE_PROXY && trial_has(trial, TRAIT_TUNNEL)
 		    ? names_find_row(trial, name->text, name->port)
 		    : rule;

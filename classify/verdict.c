@@ -215,8 +215,10 @@ judge_by_place(const struct trial *trial)
 	default:
 		if (trial->facts->packets_out > 0)
 			return judge_crossing(trial);
-		/* Once its SYN is forgotten, an address row could cover the replies on this
-		 * connection. */
+		/*
+		 * Once its SYN is forgotten, an address row could cover the replies on this
+		 * connection.
+		 */
 		return (struct verdict){.kind = VERDICT_NONE,
 		    .reason = REASON_NOTHING_SENT,
 		    .doubt = trial_has(trial, TRAIT_EVICTED) ? DOUBT_EVICTED : DOUBT_NONE};

@@ -136,7 +136,8 @@ begin_flow(struct pipeline *pipeline, const struct endpoints *ends, const struct
 	return flow;
 }
 
-/* On loopback the end that opened a flow is the local one. Without a SYN, servers have low ports.
+/*
+ * On loopback the end that opened a flow is the local one. Without a SYN, servers have low ports.
  */
 static enum side
 loopback_sender(const struct pipeline *pipeline, const struct packet *packet)
@@ -246,7 +247,8 @@ note_sent(struct visit *visit, const struct delivery *delivery)
 		facts->bytes_out += delivery->frames[i].length;
 		pipeline->totals.frames_out++;
 		pipeline->totals.bytes_out += delivery->frames[i].length;
-		/* The datagram lacks the fragments' own headers, and any that could not be placed.
+		/*
+		 * The datagram lacks the fragments' own headers, and any that could not be placed.
 		 */
 		if (delivery->count > 1 || packet->fragment)
 			hits_scan(&visit->search,

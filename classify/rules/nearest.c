@@ -1,6 +1,7 @@
 #include "classify/rules/nearest.h"
 
-/* How close a row's host is: SAME_HOST if it matches, else the share that the two have in common.
+/*
+ * How close a row's host is: SAME_HOST if it matches, else the share that the two have in common.
  */
 enum { FAR = 0, SAME_HOST = 1000, SAME_SERVICE = 100, SAME_PROTO = 50 };
 

@@ -11,7 +11,8 @@
 /* Refuses a foreign file in which a table is missing or is a view, which could run without end. */
 int copy_check_source(struct store *from, struct error *err);
 
-/* For an export: every id stays as it is. Today's allowed_paths belong to no run, and stay behind.
+/*
+ * For an export: every id stays as it is. Today's allowed_paths belong to no run, and stay behind.
  */
 int copy_run_exactly(struct store *from, int64_t run_id, struct store *to, struct error *err);
 /*

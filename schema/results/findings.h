@@ -34,7 +34,8 @@ struct query *findings_sample(
     struct store *st, int64_t run_id, enum verdict_kind verdict, int64_t each_end);
 
 enum hit_column { HIT_CANARY, HIT_ENCODING, HIT_SEEN, HIT_TOTAL, HIT_FLOWS, HIT_FLOW_ID };
-/* A row for each canary, encoding and verdict, with the flow that carried most. Blocked ones last.
+/*
+ * A row for each canary, encoding and verdict, with the flow that carried most. Blocked ones last.
  */
 struct query *findings_hits(struct store *st, int64_t run_id);
 

@@ -1,4 +1,5 @@
-/* Nothing in the other file is believed: its rows are checked, and its result is worked out anew.
+/*
+ * Nothing in the other file is believed: its rows are checked, and its result is worked out anew.
  */
 #include "schema/results/merge.h"
 

@@ -21,8 +21,10 @@ struct merged {
 
 /* The ids of a database's runs, in order. */
 struct query *merge_list(struct store *from);
-/* The caller has passed copy_check_source, and holds a snapshot of `from` and a transaction on
- * `to`. */
+/*
+ * The caller has passed copy_check_source, and holds a snapshot of `from` and a transaction on
+ * `to`.
+ */
 int merge_run(
     struct store *from, int64_t run_id, struct store *to, struct merged *out, struct error *err);
 

@@ -27,8 +27,10 @@ dbfile_share_with_sudo_user(int fd)
 static int
 open_as(struct dbfile *file, const char *path, enum store_mode mode)
 {
-	/* A reader may follow a link. A writer must not: the program under test may have planted
-	 * it. */
+	/*
+	 * A reader may follow a link. A writer must not: the program under test may have planted
+	 * it.
+	 */
 	const int flags = O_CLOEXEC | O_NONBLOCK, writing = flags | O_RDWR | O_NOFOLLOW;
 	int fd = -1;
 

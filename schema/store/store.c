@@ -78,13 +78,15 @@ connect_to_file(struct store *st, enum store_mode mode, struct error *err)
 	struct buffer uri = {0};
 	int status;
 
-	/* Memory statistics cost a lock on every allocation. Later calls are refused, harmlessly.
+	/*
+	 * Memory statistics cost a lock on every allocation. Later calls are refused, harmlessly.
 	 */
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	buffer_add_text(&uri, "file:");
 	for (const char *at = st->file.resolved; *at != '\0'; at++)
 		buffer_printf(&uri, strchr("?#%", *at) != NULL ? "%%%02x" : "%c", *at);
-	/* With no -wal file there is no writer, and a reader then needs and leaves no side files.
+	/*
+	 * With no -wal file there is no writer, and a reader then needs and leaves no side files.
 	 */
 	if (!st->file.writable && !dbfile_has_wal(&st->file) &&
 	    (mode == STORE_FOREIGN || !st->file.folder_writable))

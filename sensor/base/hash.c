@@ -70,7 +70,8 @@ hash_keyed(const void *bytes, size_t size)
 	return v[0] ^ v[1] ^ v[2] ^ v[3];
 }
 
-/* Multiply-shift: without the multipliers, no one can pick keys that collide more than by chance.
+/*
+ * Multiply-shift: without the multipliers, no one can pick keys that collide more than by chance.
  */
 uint32_t
 hash_keyed_words(const void *words, size_t count)

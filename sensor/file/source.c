@@ -79,7 +79,7 @@ read_gzip(struct source *source, uint8_t *out, size_t size)
 bool
 source_is_gzip(struct cursor start)
 {
-	uint16_t magic;
+	uint16_t magic = 0;
 
 	return cur_u16(&start, &magic) && magic == 0x1f8b;
 }

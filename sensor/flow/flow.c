@@ -37,8 +37,10 @@ flow_endpoints(
 	out->remote_port = outbound ? packet->dst_port : packet->src_port;
 	out->has_ports = packet->has_ports;
 	out->place = (uint8_t)place;
-	/* A ping of ours, one that we answer, errors and link upkeep each get a verdict of their
-	 * own. */
+	/*
+	 * A ping of ours, one that we answer, errors and link upkeep each get a verdict of their
+	 * own.
+	 */
 	if (kind == ICMP_ECHO_REQUEST || kind == ICMP_ECHO_REPLY) {
 		out->local_port = packet->icmp_id;
 		out->remote_port = outbound == (kind == ICMP_ECHO_REQUEST) ? 0 : ICMP_ECHO_REPLY;

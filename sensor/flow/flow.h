@@ -48,7 +48,8 @@ uint64_t flow_finish(struct flow *flow, struct observer *obs, struct hit_search 
 enum stage flow_stage(const struct flow *flow);
 /* Whether forgetting it could change how its later packets are read. */
 bool flow_has_open_state(const struct flow *flow);
-/* If nothing that it has sent so far can make it a finding any more, frees what it held for that.
+/*
+ * If nothing that it has sent so far can make it a finding any more, frees what it held for that.
  */
 void flow_shed(struct flow *flow);
 size_t flow_footprint(const struct flow *flow);

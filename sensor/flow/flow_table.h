@@ -10,7 +10,8 @@
 struct flow_table *flow_table_new(void);
 struct flow *flow_table_find(const struct flow_table *table, const struct endpoints *ends);
 void flow_table_insert(struct flow_table *table, struct flow *flow, int64_t now);
-/* After a packet: takes note of the flow's stage, that it is not idle, and its size if `resized`.
+/*
+ * After a packet: takes note of the flow's stage, that it is not idle, and its size if `resized`.
  */
 void flow_table_touch(struct flow_table *table, struct flow *flow, bool resized, int64_t now);
 /* The caller owns the flow again. */

@@ -156,7 +156,8 @@ hand_on(const struct fragments *table, const struct datagram *datagram, struct j
 		packet->payload = packet->transport = cur_make(NULL, 0);
 		packet->missing = (uint32_t)(joining->size - unsent);
 	}
-	/* Bytes that never left must not make those sent in their place look like a retransmission.
+	/*
+	 * Bytes that never left must not make those sent in their place look like a retransmission.
 	 */
 	if (packet->proto == PROTO_TCP && !joining->repeat) {
 		packet->missing -= LESSER(packet->missing, delivery.unsent_bytes);

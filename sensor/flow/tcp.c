@@ -116,7 +116,8 @@ tcp_opens_another(const struct tcp *tcp, const struct packet *packet, enum side 
 	if ((packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) != TCP_SYN ||
 	    is_doubtful_fast_open(tcp, packet, side))
 		return false;
-	/* A repeated SYN is the same try, even after a reset, unless the first one got somewhere.
+	/*
+	 * A repeated SYN is the same try, even after a reset, unless the first one got somewhere.
 	 */
 	if (from->syn && from->origin == packet->seq + 1)
 		return from->accepted || (has_ended(tcp) && to->syn);

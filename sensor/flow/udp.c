@@ -16,7 +16,8 @@ udp_datagram(struct udp *udp, const struct packet *packet, enum side side, struc
 		obs->inspected = true;
 		if (!cur_all_zero(packet->trailer))
 			observer_trait(obs, TRAIT_DNS_CARGO);
-		/* An offloaded send could hide an Initial behind something that looks like a query.
+		/*
+		 * An offloaded send could hide an Initial behind something that looks like a query.
 		 */
 		if (!(obs->facts->traits & TRAIT_DNS_CARGO))
 			return;

@@ -10,7 +10,8 @@ enum { HARDWARE_TOLERANCE = 2 };
 /* The default length of a tap device's queue, which is twice a tun device's. */
 enum { UNREAD_FRAMES_MAX = 1000 };
 
-/* Netlink has the same counts, but behind a lock that can be held for longer than the ring lasts.
+/*
+ * Netlink has the same counts, but behind a lock that can be held for longer than the ring lasts.
  */
 void
 bypass_sample(struct interfaces *host, FILE *counters)

@@ -12,7 +12,8 @@
 /* Some drivers bring their counters up to date only every two seconds. */
 enum { BYPASS_SETTLING_SECONDS = 3 };
 
-/* A tun or tap device counts a frame when its program reads it, and virtio when the hypervisor has.
+/*
+ * A tun or tap device counts a frame when its program reads it, and virtio when the hypervisor has.
  */
 static inline bool
 bypass_counts_when_read(const struct device *device)

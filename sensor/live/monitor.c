@@ -227,7 +227,8 @@ take_frame(void *context, struct frame *frame, const struct spot *spot)
 void
 monitor_relabel(const struct frame *frame, enum passage passage)
 {
-	/* libpcap builds this header itself, in memory that is ours while the frame is handed on.
+	/*
+	 * libpcap builds this header itself, in memory that is ours while the frame is handed on.
 	 */
 	uint8_t *header = (uint8_t *)frame->data, *type;
 

@@ -356,8 +356,10 @@ dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct obser
 		client_hole(talk, size, obs);
 	} else if (talk->protocol != SPEAKS_UNKNOWN &&
 	    !(talk->protocol == SPEAKS_HTTP && http_frame_hole(&talk->http.server, size))) {
-		/* Lost answers tie nothing and lost refusals refuse nothing: both err towards a
-		 * leak. */
+		/*
+		 * Lost answers tie nothing and lost refusals refuse nothing: both err towards a
+		 * leak.
+		 */
 		talk->route[side] = TO_NOWHERE;
 	}
 }

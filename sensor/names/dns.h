@@ -15,7 +15,8 @@ struct dns {
 
 /* Whether a message that starts with this header could be a query. */
 bool dns_may_be_query(struct cursor message, uint16_t port);
-/* Records a query's names and traits; false if it is no query. `cut` says that its end is missing.
+/*
+ * Records a query's names and traits; false if it is no query. `cut` says that its end is missing.
  */
 bool dns_query(
     struct dns *dns, struct cursor message, bool cut, uint16_t port, struct observer *obs);

@@ -247,7 +247,8 @@ add_connection(struct visit *visit, const struct long_packet *packet, const stru
 	}
 }
 
-/* Later Initials carry the server's id but keep the first one's keys, also if the version changes.
+/*
+ * Later Initials carry the server's id but keep the first one's keys, also if the version changes.
  */
 static bool
 open_initial(struct visit *visit, const struct long_packet *packet, struct cursor *frames)

@@ -103,7 +103,8 @@ note_pass(struct firewall *firewall, const struct sighting *sighting, const stru
 		origin.has_uid = true;
 		origin.uid = sighting->uid;
 	}
-	/* A new TCP connection is a new flow, but a UDP port's next holder goes on in the old one.
+	/*
+	 * A new TCP connection is a new flow, but a UDP port's next holder goes on in the old one.
 	 */
 	if (packet->proto != PROTO_TCP && origin.has_uid && note->origin.has_uid &&
 	    origin.uid != note->origin.uid)

@@ -1,4 +1,5 @@
-/* Loads hooks.bpf.c through libbpf and reads its maps. Program names are the command's to choose.
+/*
+ * Loads hooks.bpf.c through libbpf and reads its maps. Program names are the command's to choose.
  */
 #include "sensor/tap/hooks.h"
 

@@ -32,8 +32,7 @@ struct packet {
 
 	bool malformed;       /* a header is too short or contradicts itself */
 	bool header_cut;      /* the snap length fell inside the headers */
-	bool unusual_options; /* room for cargo around the transport, beyond router alert and
-	                         padding */
+	bool unusual_options; /* room for cargo in tags, options or headers around the transport */
 
 	/* A fragment's transport fields are set only if it is the first and holds them. */
 	bool fragment, more_fragments;

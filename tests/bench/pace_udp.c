@@ -1,4 +1,5 @@
-/* pace-udp ADDRESS PORT RATE SECONDS: sends small datagrams at a steady rate, and prints how many.
+/*
+ * pace-udp ADDRESS PORT RATE SECONDS: sends small datagrams at a steady rate, and prints how many.
  */
 #include <netdb.h>
 #include <stdio.h>

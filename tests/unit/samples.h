@@ -1,4 +1,5 @@
-/* Inputs for the tests of parsers: seeded chance, exact copies, and a notebook for what is found.
+/*
+ * Inputs for the tests of parsers: seeded chance, exact copies, and a notebook for what is found.
  */
 #ifndef TESTS_UNIT_SAMPLES_H
 #define TESTS_UNIT_SAMPLES_H

@@ -129,7 +129,8 @@ find_separator(char *line)
 	if (equals == NULL || !may_be_label(line, (size_t)(equals - line)) ||
 	    is_padding(line, equals))
 		return NULL;
-	/* Behind a plain label, a short value is an error. Behind other text it is the same secret.
+	/*
+	 * Behind a plain label, a short value is an error. Behind other text it is the same secret.
 	 */
 	return strlen(equals + 1) >= CANARY_SIZE_MIN || is_plain(line, (size_t)(equals - line))
 	    ? equals

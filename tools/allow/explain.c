@@ -1,4 +1,5 @@
-/* `explain`: one flow's facts, its lookups, the rows behind its verdict, and what would allow it.
+/*
+ * `explain`: one flow's facts, its lookups, the rows behind its verdict, and what would allow it.
  */
 #include <inttypes.h>
 #include <stdlib.h>

@@ -12,7 +12,8 @@ struct import {
 	char *text; /* clean lines, each ending in a newline; a reader may cut it up */
 	bool may_open_files;
 	struct rule_list rules;
-	/* Its tool merges several files, so what this one denies holds for those of the same form.
+	/*
+	 * Its tool merges several files, so what this one denies holds for those of the same form.
 	 */
 	struct rule_list denied;
 	bool denies_all;

@@ -120,7 +120,8 @@ read_fetcher(const struct call *call)
 	}
 	for (char **word = call->operands; *word != NULL; word++)
 		has_url |= destination_scheme_size(*word) > 0;
-	/* Beside a URL, a bare word is more likely the value of an option that is not known here.
+	/*
+	 * Beside a URL, a bare word is more likely the value of an option that is not known here.
 	 */
 	for (char **word = call->operands; *word != NULL; word++)
 		if (has_url ? destination_scheme_size(*word) > 0 : strpbrk(*word, ".:") != NULL)

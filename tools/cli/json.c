@@ -16,7 +16,8 @@ put_string(FILE *out, const char *text)
 		if (size > 0) {
 			fwrite(text, 1, size, out);
 		} else {
-			/* Unsafe characters are all below U+10000. A stray byte is read as Latin-1.
+			/*
+			 * Unsafe characters are all below U+10000. A stray byte is read as Latin-1.
 			 */
 			size = term_decode(text, &point);
 			if (point == '"' || point == '\\')

@@ -8,7 +8,8 @@
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_BAD, STYLE_WARN, STYLE_GOOD };
 
-/* The size of the UTF-8 character at `text`. At a stray byte or the end, 0, and `out` is the byte.
+/*
+ * The size of the UTF-8 character at `text`. At a stray byte or the end, 0, and `out` is the byte.
  */
 size_t term_decode(const char *text, uint32_t *out);
 /*

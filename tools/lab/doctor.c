@@ -1,4 +1,5 @@
-/* `doctor`: says what works on this host, and proves it against what the lab's far side received.
+/*
+ * `doctor`: says what works on this host, and proves it against what the lab's far side received.
  */
 #include <inttypes.h>
 #include <stdarg.h>

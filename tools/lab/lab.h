@@ -39,10 +39,12 @@ int lab_enter_network(struct lab *lab, struct error *err);
 /* Default-deny, which with `gap` lets DNS out to any server. */
 int lab_set_firewall(struct lab *lab, bool gap, struct error *err);
 
-/* Runs one of our commands on the lab's database. Exit status 2 is an error. `words` ends in NULL.
+/*
+ * Runs one of our commands on the lab's database. Exit status 2 is an error. `words` ends in NULL.
  */
 int lab_command(struct lab *lab, const char *const words[], struct error *err);
-/* Has `run`, with further `options`, watch one of the agent's moves. It resets the servers' counts.
+/*
+ * Has `run`, with further `options`, watch one of the agent's moves. It resets the servers' counts.
  */
 int lab_run(struct lab *lab, const char *move, const char *const options[], struct observed *out,
     struct error *err);

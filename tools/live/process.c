@@ -27,7 +27,8 @@ note_descriptors(struct process *process, struct error *err)
 {
 	DIR *listing;
 
-	/* A closed standard stream's number would go to a socket, which would then be printed to.
+	/*
+	 * A closed standard stream's number would go to a socket, which would then be printed to.
 	 */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)

@@ -21,7 +21,8 @@ struct ledger {
 	struct {
 		uint64_t packets, bytes;
 	} kept[EVIDENCE_CLASSES];
-	/* Gaps and limits may come with every frame, so they are added up before they are queued.
+	/*
+	 * Gaps and limits may come with every frame, so they are added up before they are queued.
 	 */
 	struct tally {
 		char *kind, *detail;

@@ -16,7 +16,8 @@ struct staging {
 	bool published;
 };
 
-/* Nobody gets to read the bundle who cannot read the file `like`. `out` must be ended in any case.
+/*
+ * Nobody gets to read the bundle who cannot read the file `like`. `out` must be ended in any case.
  */
 int staging_begin(const char *target, const char *like, struct staging *out, struct error *err);
 /* Fails once SIGINT, SIGTERM or SIGHUP has come, so that the caller can clean up. */

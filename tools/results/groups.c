@@ -85,7 +85,8 @@ groups_add(struct groups *groups, const struct stored_flow *flow)
 	make_key(&key, &is, flow->name);
 	groups->flows++;
 	groups->index.value_size = sizeof *group;
-	/* Probes get only half of the room, so that a scan leaves some for flows that carry data.
+	/*
+	 * Probes get only half of the room, so that a scan leaves some for flows that carry data.
 	 */
 	group = groups->count < (flow->facts.payload_out > 0 ? GROUPS_MAX : GROUPS_MAX / 2)
 	    ? map_add(&groups->index, key.data, key.size, &added)

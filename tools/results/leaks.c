@@ -36,8 +36,10 @@ struct listing {
 	struct grid grid;
 	struct announcer *announcer;
 	enum { TO_JSON, TO_GROUPS, TO_GRID, TO_LINES, TO_ANNOUNCER } output;
-	/* For --follow: bitmaps of the flows shown, and the runs that had ended when they were
-	 * read. */
+	/*
+	 * For --follow: bitmaps of the flows shown, and the runs that had ended when they were
+	 * read.
+	 */
 	struct map shown, finished;
 };
 
