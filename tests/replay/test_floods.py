@@ -42,7 +42,7 @@ class Floods(SceneTest):
         flood(capture, wire.tcp(HOST, 5000, "10.0.0.0", 9, wire.SYN, payload=b"GET /" + b"a" * 30_000), 16, 1300)
         talk.send(request[16:])
         self.assertEqual(self.judge(capture, f"resolver {RESOLVER}\n{API}\n10.0.0.0/8"), "inconclusive")
-        self.assertEqual(self.gaps(), ["evicted"])
+        self.assertEqual(self.gaps(), ["evicted", "name-lost"])
 
     def test_too_much_behind_a_hole(self):
         for count, size in ((9000, 1), (80, 60_000)):
