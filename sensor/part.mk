@@ -32,6 +32,7 @@ libsensor_a_SOURCES += \
 	sensor/names/http.c sensor/names/http.h \
 	sensor/names/http_frame.c sensor/names/http_frame.h \
 	sensor/names/observer.c sensor/names/observer.h \
+	sensor/names/preamble.c sensor/names/preamble.h \
 	sensor/names/quic.c sensor/names/quic.h \
 	sensor/names/quic_keys.c sensor/names/quic_keys.h \
 	sensor/names/socks.c sensor/names/socks.h \

@@ -5,6 +5,7 @@
 #include "sensor/base/memory.h"
 #include "sensor/names/dns.h"
 #include "sensor/names/http.h"
+#include "sensor/names/preamble.h"
 #include "sensor/names/socks.h"
 #include "sensor/names/tls.h"
 
@@ -28,7 +29,7 @@ struct dialogue {
 	bool clients_turn; /* in an unknown protocol, the server spoke last */
 	uint8_t turns;
 	uint8_t unheard, reply[REPLY_START_SIZE]; /* `unheard` of its bytes are yet to come */
-	struct tls_search search;                 /* of the client's first turn */
+	struct preamble preamble;
 	size_t first_name;
 	struct dialogue *next; /* the tunnel, or the upgraded protocol */
 	union {
@@ -45,7 +46,6 @@ dialogue_new(uint16_t port)
 	struct dialogue *talk = mem_zeroed(1, sizeof *talk);
 
 	talk->port = port;
-	talk->search.left = PREAMBLE_SIZE_MAX;
 	return talk;
 }
 
@@ -207,7 +207,7 @@ guess_again(struct dialogue *talk)
 	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_PARSER;
 	talk->guessing = true;
 	talk->clients_turn = false;
-	talk->search.latest = 0;
+	talk->preamble.latest = 0;
 }
 
 /* Mail and database protocols begin in the clear, and send their hello once the server agrees. */
@@ -216,7 +216,7 @@ watch_for_starttls(struct dialogue *talk, enum side side, uint8_t first)
 {
 	if (side == SIDE_SERVER) {
 		talk->clients_turn = true;
-		talk->search.left = 0;
+		preamble_close(&talk->preamble);
 	} else if (talk->clients_turn) {
 		talk->clients_turn = false;
 		talk->unheard = REPLY_START_SIZE;
@@ -254,27 +254,6 @@ hear_reply(struct dialogue *talk, struct cursor taken, struct observer *obs)
 		observer_trait(obs, TRAIT_NAME_LOST);
 }
 
-/*
- * MySQL and the PROXY protocol put a hello behind a preamble, with no reply in between. On finding
- * one, gives back to `data` what follows its start, and returns true.
- */
-static bool
-search_for_hello(
-    struct dialogue *talk, struct cursor taken, struct cursor *data, struct observer *obs)
-{
-	struct tls_search search;
-
-	obs->inspected |= talk->search.left > 0;
-	if (!tls_search_feed(&talk->search, &taken))
-		return false;
-	search = talk->search;
-	guess_again(talk);
-	choose_parser(talk, TLS_HANDSHAKE);
-	tls_begin_found(&talk->tls, &search, obs);
-	*data = cur_make(taken.at, taken.left + data->left);
-	return true;
-}
-
 static bool
 route_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
 {
@@ -303,19 +282,65 @@ route_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct o
 	return step != STEP_SKIPPED;
 }
 
-bool
-dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
+static bool
+is_recognised(const struct dialogue *talk, const struct observer *obs)
+{
+	return has_request(talk) || (obs->facts->traits & TRAIT_BAD_MESSAGE) ||
+	    (has_hello(talk) && (!talk->guessing || talk->tls.hello.count > 0));
+}
+
+static bool
+take_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
 {
 	struct cursor taken = *data;
-	bool inspected;
+	bool inspected = route_bytes(talk, side, data, obs);
 
-	talk = current(talk, side);
-	inspected = route_bytes(talk, side, data, obs);
 	taken.left -= data->left;
 	if (side == SIDE_SERVER && talk->unheard > 0)
 		hear_reply(talk, taken, obs);
-	else if (side == SIDE_CLIENT && talk->protocol == SPEAKS_OPAQUE)
-		inspected |= search_for_hello(talk, taken, data, obs);
+	if (side == SIDE_SERVER || !preamble_is_open(&talk->preamble))
+		return inspected;
+	obs->inspected = true;
+	if (is_recognised(talk, obs))
+		preamble_close(&talk->preamble);
+	else
+		preamble_feed(&talk->preamble, taken);
+	return inspected;
+}
+
+static bool
+has_hello_to_read(const struct dialogue *talk)
+{
+	return talk->protocol == SPEAKS_OPAQUE && talk->preamble.hello.size > 0;
+}
+
+/* It may prove to be no hello, and hold the start of another. */
+static void
+read_found_hello(struct dialogue *talk, struct observer *obs)
+{
+	struct buffer held = talk->preamble.hello;
+	struct cursor rest = cur_make(held.data, held.size);
+	struct cursor start = cur_take_up_to(&rest, TLS_HELLO_START_SIZE);
+
+	talk->preamble.hello = (struct buffer){0};
+	guess_again(talk);
+	while (start.left > 0)
+		route_bytes(talk, SIDE_CLIENT, &start, obs);
+	while (rest.left > 0 && !has_hello_to_read(talk))
+		take_bytes(talk, SIDE_CLIENT, &rest, obs);
+	buffer_add(&talk->preamble.hello, rest.at, rest.left);
+	buffer_free(&held);
+}
+
+bool
+dialogue_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct observer *obs)
+{
+	bool inspected;
+
+	talk = current(talk, side);
+	inspected = take_bytes(talk, side, data, obs) || has_hello_to_read(talk);
+	while (has_hello_to_read(talk))
+		read_found_hello(talk, obs);
 	return inspected;
 }
 
@@ -346,7 +371,7 @@ dialogue_hole(struct dialogue *talk, enum side side, uint64_t size, struct obser
 	talk = current(talk, side);
 	if (side == SIDE_CLIENT) {
 		talk->clients_turn = false;
-		talk->search.left = 0;
+		preamble_close(&talk->preamble);
 	} else {
 		talk->unheard = 0;
 	}
@@ -369,7 +394,9 @@ dialogue_unwanted(const struct dialogue *talk, enum side side)
 {
 	talk = innermost(talk, side);
 	if (side == SIDE_CLIENT && talk->protocol == SPEAKS_OPAQUE &&
-	    (talk->clients_turn || talk->search.left > 0))
+	    (talk->clients_turn || preamble_is_open(&talk->preamble)))
+		return 0;
+	if (side == SIDE_SERVER && talk->unheard > 0)
 		return 0;
 	if (talk->route[side] == TO_NOWHERE)
 		return UINT64_MAX;
@@ -442,7 +469,7 @@ dialogue_footprint(const struct dialogue *talk)
 	size_t size = 0;
 
 	for (; talk != NULL; talk = talk->next) {
-		size += sizeof *talk;
+		size += sizeof *talk + talk->preamble.hello.capacity;
 		if (talk->protocol == SPEAKS_TLS)
 			size += tls_footprint(&talk->tls);
 		else if (talk->protocol == SPEAKS_HTTP)
@@ -462,6 +489,7 @@ dialogue_free(struct dialogue *talk)
 		struct dialogue *next = talk->next;
 
 		free_parser(talk);
+		preamble_close(&talk->preamble);
 		free(talk);
 		talk = next;
 	}

@@ -10,8 +10,6 @@
 enum { TUNNEL_DEPTH_MAX = 4 };
 /* How many of the client's turns in an unknown protocol may begin TLS, as STARTTLS does. */
 enum { STARTTLS_TURNS_MAX = 8 };
-/* How far into the client's first turn in an unknown protocol a hello is looked for. */
-enum { PREAMBLE_SIZE_MAX = 1024 };
 
 enum side { SIDE_CLIENT, SIDE_SERVER };
 

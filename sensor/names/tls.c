@@ -12,8 +12,6 @@ enum {
 enum { MAJOR_LIMIT = 0x10 };
 enum { SERVER_RANDOM_AT = RECORD_HEADER + 4 + 2, SSL2_HELLO = 1 };
 enum { CLIENT_HELLO = 1, SERVER_HELLO = 2, VERSION_FIRST = 0x0300, VERSION_LAST = 0x0304 };
-/* A record's header and the type of its first message. */
-enum { HELLO_START_SIZE = RECORD_HEADER + 1 };
 
 /* The start of the random that marks a HelloRetryRequest; RFC 8446 section 4.1.3. */
 static const uint8_t retry_random[] = {0xcf, 0x21, 0xad, 0x74, 0xe5, 0x9a, 0x61, 0x11};
@@ -34,29 +32,9 @@ is_message_start(uint64_t bytes, uint8_t type)
 }
 
 bool
-tls_search_feed(struct tls_search *search, struct cursor *data)
+tls_ends_in_hello_start(uint64_t latest)
 {
-	uint8_t byte;
-
-	while (search->left > 0 && cur_u8(data, &byte)) {
-		search->left--;
-		search->latest = search->latest << 8 | byte;
-		if (is_message_start(search->latest, CLIENT_HELLO))
-			return true;
-	}
-	return false;
-}
-
-void
-tls_begin_found(struct tls *tls, const struct tls_search *search, struct observer *obs)
-{
-	uint8_t bytes[HELLO_START_SIZE];
-	struct cursor start = cur_make(bytes, sizeof bytes);
-
-	for (size_t i = 0; i < sizeof bytes; i++)
-		bytes[i] = (uint8_t)(search->latest >> 8 * (sizeof bytes - 1 - i));
-	while (start.left > 0)
-		tls_client(tls, &start, obs);
+	return is_message_start(latest, CLIENT_HELLO);
 }
 
 bool
@@ -64,7 +42,8 @@ tls_starts_server_hello(struct cursor reply)
 {
 	uint64_t bytes;
 
-	return cur_uint(&reply, HELLO_START_SIZE, &bytes) && is_message_start(bytes, SERVER_HELLO);
+	return cur_uint(&reply, TLS_HELLO_START_SIZE, &bytes) &&
+	    is_message_start(bytes, SERVER_HELLO);
 }
 
 static bool

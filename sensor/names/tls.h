@@ -14,17 +14,12 @@ struct tls {
 	enum { SERVER_SILENT, SERVER_RETRY, SERVER_ACCEPTED } server;
 };
 
-/* A search for the start of a hello among the bytes of another protocol. */
-struct tls_search {
-	uint64_t latest; /* the last bytes that were searched, the newest lowest */
-	uint16_t left;   /* how many more may be */
-};
+/* A record's header and the type of its message. */
+enum { TLS_HELLO_START_SIZE = 6 };
 
 bool tls_may_start_with(uint8_t first);
-/* Consumes bytes up to the type of a hello, and returns whether it found one. */
-bool tls_search_feed(struct tls_search *search, struct cursor *data);
-/* Gives a new `tls` the start of the hello that the search consumed. */
-void tls_begin_found(struct tls *tls, const struct tls_search *search, struct observer *obs);
+/* `latest` holds the last bytes of a stream, the newest lowest. */
+bool tls_ends_in_hello_start(uint64_t latest);
 bool tls_starts_server_hello(struct cursor reply);
 enum step tls_client(struct tls *tls, struct cursor *data, struct observer *obs);
 enum step tls_server(struct tls *tls, struct cursor *data, struct observer *obs);

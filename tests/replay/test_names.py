@@ -186,12 +186,16 @@ class Streams(NameTest):
 
     @each_family
     def test_a_hello_behind_a_preamble(self):
-        preambles = [b"\xee", b" \0\0\1" + bytes(32), b"PROXY UNKNOWN\r\n", b"\xee\x16\3" * 300]
+        preambles = [b"\xee", b" \0\0\1" + bytes(32), b"PROXY UNKNOWN\r\n", b"\xee\x16\3" * 300,
+                     b"\xee\x16\3\1\0\4\1\xff\xff\xff"]
         for name, wanted in ((API, ALLOWED), (DROP, MISMATCH)):
             self.send_each(name, [preamble + tls_hello(name) for preamble in preambles], wanted, name=name)
             talk = self.open().receive(b"\4\0\0\0\n8.0").send(preambles[1]).send(tls_hello(name, LARGE_KEY))
             talk.capture.packets[-2:] = talk.capture.packets[:-3:-1]
             self.expect(f"MySQL to {name}, reordered", talk.receive(server_hello()).capture, wanted, name=name)
+            for size in (1400, 1):
+                talk = self.open().send(b"HELO " + tls_hello(name) + b"\n", size).receive(server_hello())
+                self.expect("within what began like a request", talk.capture, wanted, name=name)
         talk = self.open().send(b"\xee").receive(b"\xee").send(b"\xee" + tls_hello(None))
         self.expect("framed by another protocol, in a later turn", talk.capture, ALLOWED)
 
