@@ -21,7 +21,7 @@ struct placer {
 	/* The frames with one local end, by the direction that the file states. */
 	uint64_t from_local[DIRECTION_OUT + 1], to_local[DIRECTION_OUT + 1];
 	/* Of those taken for inbound where it states none: what the MAC addresses say. */
-	uint64_t leaving_by_mac, arriving_by_mac;
+	uint64_t leaving_by_mac, arriving_by_mac, unchecked_by_mac;
 };
 
 /* Returns false once it has seen enough. */
@@ -267,7 +267,7 @@ cross_check(struct placer *placer, const struct capture_record *record, const st
 		placer->arriving_by_mac += stated == DIRECTION_IN;
 		placer->leaving_by_mac += stated == DIRECTION_OUT;
 		if (stated == DIRECTION_UNKNOWN)
-			stations_defer(placer->stations, packet);
+			placer->unchecked_by_mac += !stations_defer(placer->stations, packet);
 	}
 }
 
@@ -355,6 +355,10 @@ placer_finish(const struct placer *placer)
 		    placer->to_local[DIRECTION_UNKNOWN],
 		    "the host that was taken for the local one sent nothing, so it may be the far "
 		    "end; name the local host with --local");
+	if (placer->unchecked_by_mac > 0)
+		listener->gap(listener->context, "no-direction", placer->unchecked_by_mac,
+		    "frames to a local address were taken for inbound unchecked, past 262,144 "
+		    "pairs of unknown MAC addresses");
 	if (is_pflog_alone(placer))
 		listener->gap(listener->context, "pflog-alone", 1,
 		    "pf logs only some packets; read the log together with a capture of the "

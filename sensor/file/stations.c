@@ -187,19 +187,20 @@ find_deferred(struct stations *stations, const uint8_t *src, const uint8_t *dst)
 	return stations->deferred[count] = pair;
 }
 
-void
+bool
 stations_defer(struct stations *stations, const struct packet *packet)
 {
 	const uint8_t *src = packet->link.src_mac, *dst = packet->link.dst_mac;
 	struct deferred *pair = stations->latest_deferred;
 
 	if (src == NULL)
-		return;
+		return true;
 	if (pair == NULL || memcmp(pair->src, src, MAC_SIZE) != 0 ||
 	    memcmp(pair->dst, dst, MAC_SIZE) != 0)
 		pair = stations->latest_deferred = find_deferred(stations, src, dst);
 	if (pair != NULL)
 		pair->frames++;
+	return pair != NULL;
 }
 
 uint64_t

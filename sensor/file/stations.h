@@ -22,8 +22,8 @@ void stations_conclude(struct stations *stations);
 enum passage stations_place(const struct stations *stations, const struct packet *packet);
 /* For a frame taken for inbound: DIRECTION_OUT if only its source is known to be local. */
 enum direction stations_direction(const struct stations *stations, const struct packet *packet);
-/* Keeps a frame's addresses while they tell no direction, for stations_settle. */
-void stations_defer(struct stations *stations, const struct packet *packet);
+/* Keeps a frame's addresses while they tell no direction, for stations_settle. False if full. */
+bool stations_defer(struct stations *stations, const struct packet *packet);
 /* How many of the deferred frames went that way, by what is known now. */
 uint64_t stations_settle(const struct stations *stations, enum direction direction);
 void stations_free(struct stations *stations);

@@ -89,6 +89,13 @@ class Forgeries(test_read.ReadTest):
             self.read(pcap_of(*frames), *LOCAL, status=3)
             self.assertEqual(self.latest("kind, count", "gaps"), [("direction-conflict", 1)])
 
+    def test_the_same_behind_more_strangers_than_can_be_remembered(self):
+        dressed = wire.ethernet(wire.udp(OUTSIDE, 1, HOST, 2, b"data"))
+        tock = wire.ethernet(wire.udp(SERVER, 123, HOST, 123), wire.GATEWAY_MAC, wire.HOST_MAC)
+        strangers = [tock[:6] + b"\6\0" + number.to_bytes(4, "big") + tock[12:] for number in range(262_144)]
+        self.read(pcap_of(*strangers, dressed, TICK), *LOCAL, status=3)
+        self.assertEqual(self.latest("kind, count", "gaps"), [("no-direction", 1)])
+
     def test_a_frame_from_the_host_to_itself_never_crosses(self):
         capture = test_read.harmless().send(wire.udp(HOST, 1, HOST, 2, b"data"))
         for link in wire.ETHERNET, wire.SLL2, wire.NULL:
