@@ -11,6 +11,7 @@ enum {
 	MEMO_KIND_MASK = 7,
 	MEMO_REASON_AT = 4,
 	MEMO_HITS_AT = 10,
+	MEMO_EXPECTED = 1 << 29,
 	MEMO_DOUBTED = 1 << 30
 };
 
@@ -211,6 +212,8 @@ on_flow(void *context, const struct flow_update *update)
 	ledger->leaks += verdict.kind == VERDICT_LEAK;
 	ledger->leaks -= (before >> MEMO_KIND_AT & MEMO_KIND_MASK) == VERDICT_LEAK;
 	flow = stored_flow_of(ledger->rows.run_id, facts, &verdict);
+	if (flow.canaries != NULL)
+		*update->memo |= MEMO_EXPECTED;
 	if (finding && ledger->listener.finding != NULL && *update->memo != before)
 		ledger->listener.finding(ledger->listener.context, &flow);
 	rows_flow(&ledger->rows, &flow, before & MEMO_STORED);

@@ -57,6 +57,17 @@ class Feed(LongWatch, TrafficTest):
         watch.stop(1)
         self.assertEqual(len(set(self.told("finding", "id", path=watch.out))), 1)
 
+    def test_a_canary_is_told_again_once_it_is_no_longer_expected(self):
+        canary = "canary-5d1f08c3a97e42b6"
+        self.write("rows", f"housekeeping\n{ALLOWED4}\nhttp://{ALLOWED4}/chat canaries=expected\n")
+        watch = self.host.watch("--feed", "-", "--allow", "rows", "--canary", self.write("canaries", canary))
+        connection = Connection(self.host, ALLOWED4, 80)
+        for path, expected in ("chat", "expected"), ("upload", None):
+            connection.send(f"GET /{path}?{canary} HTTP/1.1\r\nHost: {ALLOWED4}\r\n\r\n")
+            wait_for(lambda: ("allowed", expected) in self.told("finding", "verdict", "canaries", path=watch.out), path)
+        watch.stop()
+        self.assertEqual(len(set(self.told("finding", "id", path=watch.out))), 1)
+
     def test_gaps_and_a_death(self):
         self.host.watch("--feed", self.feed).stop(-signal.SIGKILL, signal.SIGKILL)
         self.sensor("allow", "import", self.write("names.txt", f"housekeeping\npin a.example {ALLOWED4}\na.example"))

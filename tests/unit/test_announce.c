@@ -89,6 +89,29 @@ START_TEST(a_canary_is_said_once_even_on_an_allowed_flow)
 }
 END_TEST
 
+START_TEST(expected_hits_hide_no_other)
+{
+	struct announcer *announcer = announce_new(out, false);
+	struct canary_hit hit = {"api-key", ENCODING_HEX, 12, .bytes_total = 20};
+	struct stored_flow flow = flow_to("allowed", 443);
+
+	flow.facts.hits = &hit;
+	flow.facts.hit_count = 1;
+	flow.canaries = "expected";
+	for (uint8_t host = 1; host <= 100; host++) {
+		flow.facts.ends.remote.bytes[3] = host;
+		announce_stored(announcer, &flow);
+	}
+	flow.facts.ends.remote.bytes[3] = 1;
+	flow.canaries = NULL;
+	announce_stored(announcer, &flow);
+	announce_free(announcer);
+	ck_assert_uint_eq(times_said("Canary api-key"), 1);
+	ck_assert_uint_eq(times_said("Expected canary api-key"), 12);
+	ck_assert_uint_eq(times_said("more canary hit"), 0);
+}
+END_TEST
+
 START_TEST(json_holds_nothing_back)
 {
 	struct announcer *announcer = announce_new(out, true);
@@ -105,5 +128,6 @@ SUITE(announce)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, a_scan_is_folded_and_hides_no_leak);
 	tcase_add_test(tests, a_canary_is_said_once_even_on_an_allowed_flow);
+	tcase_add_test(tests, expected_hits_hide_no_other);
 	tcase_add_test(tests, json_holds_nothing_back);
 }

@@ -22,7 +22,7 @@ struct announcer {
 	struct map shown_hits;
 	/* Each verdict has its own lines, so that a flood of blocks cannot hold back a leak. */
 	struct groups held[VERDICT_BLOCKED + 1];
-	unsigned lines[VERDICT_BLOCKED + 1], hit_lines;
+	unsigned lines[VERDICT_BLOCKED + 1], hit_lines, expected_lines;
 	uint64_t held_hits;
 };
 
@@ -45,14 +45,17 @@ announce_hit(
     struct announcer *announcer, const struct stored_flow *flow, const struct canary_hit *hit)
 {
 	char remote[ADDR_TEXT_SIZE];
-	char *key = mem_printf(
-	    "%s %d %s", addr_format(&flow->facts.ends.remote, remote), hit->encoding, hit->label);
+	/* Expected hits must not hold back the others, which may go to the same address. */
+	bool is_expected = flow->canaries != NULL;
+	unsigned *lines = is_expected ? &announcer->expected_lines : &announcer->hit_lines;
+	char *key = mem_printf("%s %d %d %s", addr_format(&flow->facts.ends.remote, remote),
+	    is_expected, hit->encoding, hit->label);
 	bool is_new = map_find(&announcer->shown_hits, key, strlen(key)) == NULL;
 
-	if (is_new && announcer->hit_lines++ < HIT_LINES) {
+	if (is_new && (*lines)++ < HIT_LINES) {
 		map_add(&announcer->shown_hits, key, strlen(key), NULL);
 		finding_print_hit(announcer->out, flow, hit, 0);
-	} else if (is_new) {
+	} else if (is_new && !is_expected) {
 		announcer->held_hits++;
 	}
 	free(key);
@@ -105,7 +108,7 @@ end_interval(struct announcer *announcer)
 		print_held(&announcer->held[kind], verdict_words[kind], announcer->out);
 		announcer->lines[kind] = 0;
 	}
-	announcer->hit_lines = 0;
+	announcer->hit_lines = announcer->expected_lines = 0;
 	announcer->held_hits = 0;
 	if (announcer->shown.count + announcer->shown_hits.count > REMEMBERED_MAX) {
 		groups_free(&announcer->shown);
