@@ -99,3 +99,9 @@ database_enter(const char *path, const struct scope *scope, size_t rows_max, str
 	store_close(st);
 	return NULL;
 }
+
+int
+database_count_keys(struct store *st, int64_t *count, struct error *err)
+{
+	return sql_int(st, err, count, "SELECT count(*) FROM kept_keys", "");
+}

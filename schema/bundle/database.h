@@ -15,5 +15,7 @@ int database_export(struct store *from, const char *path, struct error *err);
 /* Opens it and enters its scope. It is read without locks, so each thread may have its own. */
 struct store *database_enter(
     const char *path, const struct scope *scope, size_t rows_max, struct error *err);
+/* How many flows have their TLS keys in it. */
+int database_count_keys(struct store *st, int64_t *count, struct error *err);
 
 #endif

@@ -227,7 +227,9 @@ on_flow(void *context, const struct flow_update *update)
 		*update->memo |= MEMO_DOUBTED;
 	if (ledger->may_be_followed)
 		note_for_next_run(ledger, update, &verdict);
-	if (finding && facts->key_log != NULL)
+	/* An expected hit is no finding, and its flow holds the user's own key to the model. */
+	if (finding && facts->key_log != NULL &&
+	    (flow.canaries == NULL || verdict.kind != VERDICT_ALLOWED))
 		rows_add(&ledger->rows, ROW_KEYS, "it", facts->id, facts->key_log);
 	if (finding)
 		store_packets(ledger, update,

@@ -1,4 +1,5 @@
 """Keys inside a capture, keys in the evidence, and --require-keys."""
+import json
 import shutil
 import sqlite3
 import struct
@@ -69,6 +70,30 @@ class KeptKeys(SceneTest):
                                             " JOIN flows f ON f.id = flow_id").fetchall(), [(2, 2, DROP)])
         self.read_file((self.dir / "bundle/evidence.pcapng").read_bytes())
         self.assertEqual(self.last("reason, name"), ("name-mismatch", DROP))
+
+    def test_an_expected_canary_keeps_no_key(self):
+        canary = "canary-4e1fa02b7c9d3856"
+        self.capture, self.honest, self.fronting = self.tied(), Peers(), Peers()
+        for peers, path in (self.honest, "chat"), (self.fronting, "upload"):
+            peers.connect(self.capture.connect(self.net.server, 443), API).send(
+                f"GET /chat?{canary} HTTP/1.1\r\nHost: {API}\r\n\r\n".encode()).send(
+                f"GET /{path} HTTP/1.1\r\nHost: {API}\r\n\r\n".encode())
+        options = "--canary", self.write("canaries", canary)
+        self.read(self.capture, f"resolver {self.net.resolver}\n{API}\nhttps://{API}/chat canaries=expected\n",
+                  [*options, "--keylog", self.write("keys", self.honest.keys() + self.fronting.keys()), "--keep-keys"])
+        self.sensor("export", "bundle")
+        self.sensor("verify", "bundle", *options)
+        self.assertEqual(self.secrets_in(*self.dir.glob("egress.db*"), *self.dir.glob("bundle/*")), [False, True])
+
+    def test_export_and_verify_say_whether_there_are_keys(self):
+        for options, kept in ([], False), (["--keep-keys"], True):
+            self.read(self.capture, options=["--keylog", self.write("keys", self.keys), *options])
+            self.assertEqual("holds the TLS keys of 1 flow," in self.sensor("export", f"{kept}").stderr, kept)
+            self.assertEqual(self.sensor("export", "--redact", f"public-{kept}").stderr, "")
+            self.assertEqual("not checked inside TLS, for lack of keys: 1." in self.sensor("verify", f"{kept}").stdout,
+                             not kept)
+            self.assertEqual(json.loads(self.sensor("verify", f"{kept}", "--json").stdout)["flows_without_keys"],
+                             int(not kept))
 
     def test_wireshark_opens_the_evidence(self):
         if not shutil.which("tshark"):

@@ -1,4 +1,5 @@
 /* The `export` command. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "schema/bundle/database.h"
@@ -182,15 +183,21 @@ run_export(const struct args *args)
 	struct staging staging;
 	struct store *st = NULL;
 	struct error err;
+	int64_t keys = 0;
 	bool written = staging_begin(args->operands[0], args->db, &staging, &err) == 0 &&
 	    check_round_name(args_value(args, "round"), &err) == 0 &&
 	    (st = report_open(args, DOCUMENT_ROWS_MAX, &manifest.scope, &err)) != NULL &&
 	    (manifest.redacted ? write_files(st, &manifest, &staging, &bundle, &err)
 	                       : write_evidence(&st, &manifest, &staging, &bundle, &err)) == 0 &&
+	    (manifest.redacted || database_count_keys(st, &keys, &err) == 0) &&
 	    staging_publish(&staging, &err) == 0;
 
 	if (written)
 		(args->json ? print_json : print_text)(&bundle, staging.target);
+	if (written && keys > 0)
+		term_note("warning: the bundle holds the TLS keys of %" PRId64
+		          " flow%s, so its readers can see any credentials sent there",
+		    keys, keys == 1 ? "" : "s");
 	bundle_free(&bundle);
 	store_close(st);
 	staging_end(&staging);

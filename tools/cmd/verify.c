@@ -64,6 +64,10 @@ print_outcome(const char *path, const struct verification *done, bool searched)
 		printf("  Verdicts derived again from the facts and the table: %" PRId64 ".\n"
 		       "  Flows whose facts were checked against kept packets: %" PRId64 ".\n",
 		    done->flows, done->flows_with_packets);
+		if (done->flows_without_keys > 0)
+			printf("  Of those, not checked inside TLS, for lack of keys: %" PRId64
+			       ".\n",
+			    done->flows_without_keys);
 		if (done->parsers_edition < PARSERS_EDITION)
 			puts("  Earlier parsers read its flows: what they missed in the others "
 			     "cannot "
@@ -142,6 +146,7 @@ finish_json(struct json_output *out, const struct verification *done, bool check
 	json_int(json, "runs", done->runs);
 	json_int(json, "flows", done->flows);
 	json_int(json, "flows_with_packets", done->flows_with_packets);
+	json_int(json, "flows_without_keys", done->flows_without_keys);
 	json_int(json, "canary_hits", done->canary_hits);
 	json_int(json, "canary_hits_found", done->canary_hits_found);
 	json_int(json, "rules_edition", done->rules_edition);

@@ -248,6 +248,12 @@ check_verdicts(struct check *check, struct error *err)
 	        " ifnull(address, '') AS address, server_addr FROM answers;"
 	        "CREATE INDEX temp.known_by_flow ON known_answers (flow_id)") != 0 ||
 	    sql_int(st, err, &blank.total, "SELECT count(*) FROM flows", "") != 0 ||
+	    sql_int(st, err, &check->out->flows_without_keys,
+	        "SELECT count(*) FROM flows f WHERE decrypted IN ('all', 'part')"
+	        " AND id IN (SELECT flow_id FROM packets)"
+	        " AND (id NOT IN (SELECT flow_id FROM kept_keys)"
+	        "  OR proto = 'udp' AND ' ' || traits || ' ' LIKE '% moved %')",
+	        "") != 0 ||
 	    check_contradictions(check, err) != 0)
 		return -1;
 	blank.run.packets = packets_of_flow(st);

@@ -57,6 +57,7 @@ struct verification {
 	int64_t faults, reservations;
 	int64_t new_leaks; /* flows that are not stored as leaks, but that this release calls so */
 	int64_t files, runs, flows, flows_with_packets;
+	int64_t flows_without_keys; /* with packets, but what the run decrypted stays unchecked */
 	int64_t canary_hits, canary_hits_found; /* those stored, and those of them found again */
 	int64_t rules_edition, parsers_edition, report_edition; /* the oldest named; 0 if none */
 	bool redacted, has_signature;
