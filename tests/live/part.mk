@@ -13,6 +13,7 @@ script_tests += tests/live/test_boundary.py
 script_tests += tests/live/test_capture.py
 script_tests += tests/live/test_clients.py
 script_tests += tests/live/test_decrypt.py
+script_tests += tests/live/test_everyday_tools.py
 script_tests += tests/live/test_feed.py
 script_tests += tests/live/test_first_table.py
 script_tests += tests/live/test_http3.py
@@ -40,6 +41,7 @@ script_tests += tests/live/test_passive.py
 script_tests += tests/live/test_senders.py
 endif
 
+EXTRA_DIST += tests/live/forge.js
 EXTRA_DIST += tests/live/origin.js
 
 if WITH_CURL
