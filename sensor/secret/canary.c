@@ -10,7 +10,8 @@
 
 #include "sensor/base/buffer.h"
 #include "sensor/base/memory.h"
-#include "sensor/secret/unwrap/byte_class.h"
+#include "sensor/secret/unwrap/class_runs.h"
+#include "sensor/secret/unwrap/unescape.h"
 
 enum {
 	WORD = 8,
@@ -56,8 +57,7 @@ struct canaries {
 	uint32_t *buckets;
 	unsigned bucket_bits;
 	bool has_non_ascii, has_byte[256];
-	/* For each, the bytes that can be part of a hit, and all others. */
-	struct byte_class of_values[2], of_radixes[2];
+	struct byte_class of_values, of_radixes; /* the bytes that can be part of a hit */
 	uint8_t digits[COUNT_OF(radixes)][256];
 	/* Sparser than the buckets, so that the processor can foresee a look-up's failure. */
 	uint64_t filter[(1 << FILTER_BITS) / 64];
@@ -68,8 +68,14 @@ struct scan {
 	canary_found *found;
 	void *context;
 	const uint8_t *start;
-	const bool *percent; /* for each byte from `start` on, or NULL */
+	const uint8_t *origins; /* for each byte from `start` on, or NULL */
 };
+
+static const uint8_t *
+origins_at(const struct scan *scan, const uint8_t *byte)
+{
+	return scan->origins != NULL ? scan->origins + (byte - scan->start) : NULL;
+}
 
 static inline bool
 same_letter(uint8_t a, uint8_t b)
@@ -157,9 +163,8 @@ canaries_new(void)
 		set->digits[r]['.'] = BETWEEN_DIGITS;
 		for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
 			if (set->digits[r][byte] != NOT_A_DIGIT)
-				class_add(set->of_radixes, (uint8_t)byte);
+				class_add(&set->of_radixes, (uint8_t)byte);
 	}
-	set->of_radixes[1] = class_others(set->of_radixes);
 	return set;
 }
 
@@ -183,11 +188,10 @@ canaries_add(struct canaries *set, const char *label, struct cursor value, struc
 		set->has_byte[byte] = true;
 		set->has_byte['+'] |= byte == ' ';
 		set->has_byte[byte ^ 0x20] |= same_letter(byte, byte ^ 0x20);
-		class_add(set->of_values, byte);
+		class_add(&set->of_values, byte);
 		if (same_letter(byte, byte ^ 0x20))
-			class_add(set->of_values, byte ^ 0x20);
+			class_add(&set->of_values, byte ^ 0x20);
 	}
-	set->of_values[1] = class_others(set->of_values);
 	index_last(set);
 	return 0;
 }
@@ -369,8 +373,8 @@ report(const struct scan *scan, const struct lookup *lookup, uint32_t link)
 		    (lookup->escaped != NULL &&
 		        memchr(lookup->escaped + start, 1, found.size) == NULL))
 			continue;
-		if (found.encoding == ENCODING_PLAIN && scan->percent != NULL &&
-		    memchr(scan->percent + (lookup->bytes.at - scan->start) + start, 1,
+		if (found.encoding == ENCODING_PLAIN && scan->origins != NULL &&
+		    memchr(origins_at(scan, lookup->bytes.at + start), ORIGIN_PERCENT,
 		        found.size) != NULL)
 			found.encoding = ENCODING_PERCENT;
 		scan->found(scan->context, &found);
@@ -396,13 +400,13 @@ next_candidate(const struct canaries *set, struct cursor bytes, size_t at)
 static void
 match(const struct scan *scan, struct cursor bytes, enum encoding encoding, const bool *escaped)
 {
-	enum { STRETCH_MIN = 128 };
 	const struct canaries *set = scan->set;
+	struct class_runs runs;
 	size_t at, end = 0;
 
-	while ((at = class_find_run(set->of_values, bytes, end, CANARY_SIZE_MIN)) < bytes.left) {
-		/* Where such runs are many, it costs less to look up what lies between them too. */
-		end = class_find(&set->of_values[1], bytes, LESSER(at + STRETCH_MIN, bytes.left));
+	class_runs_begin(&runs, &set->of_values, bytes, CANARY_SIZE_MIN);
+	while ((at = class_runs_find(&runs, end)) < bytes.left) {
+		end = class_runs_end(&runs, at);
 		for (at += (STRIDE - at % STRIDE) % STRIDE;
 		     (at = next_candidate(set, cur_make(bytes.at, end), at)) + WORD <= end;
 		     at += STRIDE) {
@@ -445,30 +449,52 @@ match_alignments(const struct scan *scan, size_t radix, const uint8_t *packed, s
 	}
 }
 
+/* Names in source code look like digits, and are many. This turns them down with one branch. */
+static inline bool
+may_hold_any(const struct canaries *set, size_t radix, const uint8_t *packed, size_t size)
+{
+	bool may = false;
+
+	for (size_t at = 0; at + WORD <= size && !may; at += STRIDE)
+		for (unsigned shift = 0; shift < 8; shift += radixes[radix].alignment_step)
+			may |= may_be_indexed(set, shifted_word(packed + at, shift));
+	return may;
+}
+
+/* Eight digits make `width` bytes. It writes a whole word. */
+static inline void
+pack_eight(const uint8_t *values, unsigned width, uint8_t *out)
+{
+	uint64_t bits = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < WORD; i++)
+		bits |= (uint64_t)values[i] << (64 - (i + 1) * width);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < WORD; i++)
+		out[i] = (uint8_t)(bits >> (56 - 8 * i));
+}
+
 /* Decodes the run of digits at the start of `text`, and returns how many characters it has. */
-static size_t
+static inline __attribute__((always_inline)) size_t
 match_run(const struct scan *scan, size_t radix, struct cursor text)
 {
 	const uint8_t *digits = scan->set->digits[radix];
 	const unsigned width = radixes[radix].bits;
-	uint8_t packed[WINDOW + WORD];
-	size_t size = 0, length = 0;
-	unsigned pending = 0, held = 0;
+	uint8_t values[WINDOW + WORD], packed[WINDOW + WORD];
+	size_t count = 0, length = 0, size = 0;
 
-	for (; length < text.left && digits[text.at[length]] != NOT_A_DIGIT; length++) {
-		if (digits[text.at[length]] == BETWEEN_DIGITS)
-			continue;
-		pending = pending << width | digits[text.at[length]];
-		held += width;
-		if (held >= 8) {
-			held -= 8;
-			packed[size++] = (uint8_t)(pending >> held);
-		}
-	}
+	for (; length < text.left && (values[count] = digits[text.at[length]]) != NOT_A_DIGIT;
+	     length++)
+		count += values[count] != BETWEEN_DIGITS;
+	if (count * width < (size_t)CANARY_SIZE_MIN * 8)
+		return length;
+	memset(values + count, 0, WORD);
+	for (size_t at = 0; at < count; at += WORD, size += width)
+		pack_eight(values + at, width, packed + size);
 	memset(packed + size, 0, WORD);
-	packed[size] = (uint8_t)(pending << (8 - held));
-	if (size >= CANARY_SIZE_MIN)
-		match_alignments(scan, radix, packed, size * 8 + held);
+	if (may_hold_any(scan->set, radix, packed, count * width / 8))
+		match_alignments(scan, radix, packed, count * width);
 	return length;
 }
 
@@ -476,6 +502,7 @@ match_run(const struct scan *scan, size_t radix, struct cursor text)
 static void
 match_each_radix(const struct scan *scan, struct cursor text)
 {
+#pragma GCC unroll 3
 	for (size_t r = 0; r < COUNT_OF(radixes); r++) {
 		const uint8_t *digits = scan->set->digits[r];
 		size_t least = (size_t)CANARY_SIZE_MIN * 8 / radixes[r].bits;
@@ -492,15 +519,34 @@ match_each_radix(const struct scan *scan, struct cursor text)
 	}
 }
 
+/* Whether a run differs from how it was sent. What stands between digits is nothing at its ends. */
+static bool
+was_joined(const struct canaries *set, struct cursor run, const uint8_t *origins)
+{
+	const uint8_t *digits = set->digits[0];
+	size_t start = 0, end = run.left;
+
+	while (start < end && digits[run.at[start]] == BETWEEN_DIGITS)
+		start++;
+	while (start < end && digits[run.at[end - 1]] == BETWEEN_DIGITS)
+		end--;
+	return memchr(origins + start, ORIGIN_ESCAPE, end - start) != NULL ||
+	    memchr(origins + start, ORIGIN_PERCENT, end - start) != NULL;
+}
+
 static void
-match_radixes(const struct scan *scan, struct cursor text)
+match_radixes(const struct scan *scan, struct cursor text, const uint8_t *origins)
 {
 	enum { SHORTEST_FORM = CANARY_SIZE_MIN * 8 / 6 };
+	struct class_runs runs;
 	size_t start, end = 0;
 
-	while (
-	    (start = class_find_run(scan->set->of_radixes, text, end, SHORTEST_FORM)) < text.left) {
-		end = class_find(&scan->set->of_radixes[1], text, start);
+	class_runs_begin(&runs, &scan->set->of_radixes, text, SHORTEST_FORM);
+	while ((start = class_runs_find(&runs, end)) < text.left) {
+		end = class_runs_end(&runs, start);
+		if (origins != NULL &&
+		    !was_joined(scan->set, cur_make(text.at + start, end - start), origins + start))
+			continue;
 		for (; end - start > WINDOW; start += WINDOW - OVERLAP)
 			match_each_radix(scan, cur_make(text.at + start, WINDOW));
 		match_each_radix(scan, cur_make(text.at + start, end - start));
@@ -548,7 +594,7 @@ match_percent(const struct scan *scan, struct cursor text, bool plus_is_space)
 	match(scan, cur_make(bytes, size), ENCODING_PERCENT, escaped);
 	/* Base64 in a URL has its '+' and '/' escaped. */
 	if (!plus_is_space && size < text.left)
-		match_radixes(scan, cur_make(bytes, size));
+		match_radixes(scan, cur_make(bytes, size), NULL);
 }
 
 static void
@@ -556,7 +602,7 @@ match_text(const struct scan *scan, struct cursor text)
 {
 	if (!scan->set->has_non_ascii)
 		match(scan, text, ENCODING_PLAIN, NULL);
-	match_radixes(scan, text);
+	match_radixes(scan, text, origins_at(scan, text.at));
 	do {
 		struct cursor window = cur_make(text.at, LESSER(text.left, WINDOW));
 
@@ -568,10 +614,10 @@ match_text(const struct scan *scan, struct cursor text)
 }
 
 void
-canaries_scan_unescaped(const struct canaries *set, struct cursor bytes, const bool *percent,
+canaries_scan_unescaped(const struct canaries *set, struct cursor bytes, const uint8_t *origins,
     canary_found *found, void *context)
 {
-	const struct scan scan = {set, found, context, bytes.at, percent};
+	const struct scan scan = {set, found, context, bytes.at, origins};
 	size_t start, end = 0;
 
 	if (set->count == 0)
@@ -585,11 +631,11 @@ canaries_scan_unescaped(const struct canaries *set, struct cursor bytes, const b
 }
 
 void
-canaries_scan_encoded(
-    const struct canaries *set, struct cursor bytes, canary_found *found, void *context)
+canaries_scan_encoded(const struct canaries *set, struct cursor bytes, const uint8_t *origins,
+    canary_found *found, void *context)
 {
 	if (set->count > 0)
-		match_radixes(&(struct scan){set, found, context, bytes.at, NULL}, bytes);
+		match_radixes(&(struct scan){set, found, context, bytes.at, NULL}, bytes, origins);
 }
 
 void

@@ -35,11 +35,14 @@ bool canaries_share(const struct canaries *set, const struct canary_match *match
 
 void canaries_scan(
     const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
-/* For hex, base32 and base64 alone. */
-void canaries_scan_encoded(
-    const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
-/* `percent`, unless NULL, says of each byte whether it was sent percent-encoded. */
-void canaries_scan_unescaped(const struct canaries *set, struct cursor bytes, const bool *percent,
+/*
+ * For text that was scanned as it was sent, and whose escapes are now undone. `origins` says of
+ * each byte how it was sent, as in unescape.h. With NULL, this is canaries_scan.
+ */
+void canaries_scan_unescaped(const struct canaries *set, struct cursor bytes,
+    const uint8_t *origins, canary_found *found, void *context);
+/* The same, for hex, base32 and base64 alone. */
+void canaries_scan_encoded(const struct canaries *set, struct cursor bytes, const uint8_t *origins,
     canary_found *found, void *context);
 
 #endif

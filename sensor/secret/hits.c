@@ -151,9 +151,9 @@ scan(const struct hits *hits, const struct layer_text *text, size_t size, canary
 	struct cursor bytes = cur_make(text->bytes.at, size);
 
 	if (text->only_encoded)
-		canaries_scan_encoded(hits->set, bytes, found, context);
+		canaries_scan_encoded(hits->set, bytes, text->origins, found, context);
 	else
-		canaries_scan_unescaped(hits->set, bytes, text->percent, found, context);
+		canaries_scan_unescaped(hits->set, bytes, text->origins, found, context);
 }
 
 static void

@@ -3,7 +3,7 @@
 #include "sensor/secret/hits.h"
 #include "tests/unit/samples.h"
 
-enum { VALUES = 100, VALUE_SIZE = 40, PLAYS = 400 };
+enum { VALUES = 100, VALUE_SIZE = 40, PLAYS = 800 };
 
 static const struct form {
 	enum encoding encoding;
@@ -44,6 +44,20 @@ add_noise(struct buffer *out, uint64_t *chance)
 		*buffer_extend(out, 1) = (uint8_t)(0xf0 + sample_below(chance, 16));
 }
 
+/* As JSON would carry it: with one character escaped, or a line's end before that character. */
+static void
+add_quoted(struct buffer *out, struct cursor text, uint64_t *chance)
+{
+	size_t at = sample_below(chance, text.left);
+
+	buffer_add(out, text.at, at);
+	if (sample_below(chance, 2) == 0)
+		buffer_printf(out, "\\u%04x", text.at[at]);
+	else
+		buffer_printf(out, "\\r\\n%c", text.at[at]);
+	buffer_add(out, text.at + at + 1, text.left - at - 1);
+}
+
 /* The values are printable, or else hold bytes above ASCII; never those of the noise. */
 static struct canaries *
 make_set(uint64_t *chance, bool binary)
@@ -62,7 +76,7 @@ make_set(uint64_t *chance, bool binary)
 }
 
 static void
-play(const struct canaries *set, const struct form *form, uint64_t *chance)
+play(const struct canaries *set, const struct form *form, bool quoted, uint64_t *chance)
 {
 	size_t index = sample_below(chance, VALUES), size = 10 + sample_below(chance, 6);
 	const uint8_t *start =
@@ -70,10 +84,14 @@ play(const struct canaries *set, const struct form *form, uint64_t *chance)
 	struct flow_facts facts = {0};
 	struct unwrap_budget budget = {0};
 	struct hits *hits = hits_new(set, &facts, &budget);
-	struct buffer sent = {0};
+	struct buffer encoded = {0}, sent = {0};
 
+	encode(&encoded, form, sample_below(chance, 5), cur_make(start, size));
 	add_noise(&sent, chance);
-	encode(&sent, form, sample_below(chance, 5), cur_make(start, size));
+	if (quoted)
+		add_quoted(&sent, cur_make(encoded.data, encoded.size), chance);
+	else
+		buffer_add(&sent, encoded.data, encoded.size);
 	add_noise(&sent, chance);
 	for (size_t at = 0, most = 1 + sample_below(chance, 90); at < sent.size;) {
 		size_t end = at + 1 + sample_below(chance, most);
@@ -92,6 +110,7 @@ play(const struct canaries *set, const struct form *form, uint64_t *chance)
 		ck_assert_uint_eq(facts.hits[i].bytes_seen, size);
 	}
 	hits_free(hits);
+	buffer_free(&encoded);
 	buffer_free(&sent);
 }
 
@@ -101,9 +120,11 @@ START_TEST(twelve_bytes_are_found_and_eleven_are_not)
 
 	for (int binary = 0; binary <= 1; binary++) {
 		struct canaries *set = make_set(&chance, binary);
+		bool is_radix =
+		    forms[_i].encoding != ENCODING_PLAIN && forms[_i].encoding != ENCODING_PERCENT;
 
 		for (int i = 0; i < PLAYS; i++)
-			play(set, &forms[_i], &chance);
+			play(set, &forms[_i], is_radix && i % 2 == 1, &chance);
 		canaries_free(set);
 	}
 }

@@ -160,13 +160,8 @@ gather_digits(void)
 			class_add(&digits, (uint8_t)c);
 }
 
-static size_t
-find_base64(struct cursor text, size_t at)
-{
-	return class_find_run(&digits, text, at, WRAPPING_RUN_MIN);
-}
-
 const struct wrapping base64_wrapping = {.state_size = sizeof(struct base64),
     .read = read_base64,
-    .find = find_base64,
+    .characters = &digits,
+    .find = class_runs_find,
     .encoding = ENCODING_BASE64};

@@ -10,7 +10,11 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define FULL_ROW 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255
 
-enum { BLOCK = 64 };
+enum { BLOCK = CLASS_BLOCK, DOUBLINGS = 5, LANES = 4 };
+
+typedef uint64_t lanes __attribute__((vector_size(LANES * sizeof(uint64_t))));
+
+_Static_assert(CLASS_PART_BLOCKS % LANES == 0 && CLASS_RUN_MAX <= BLOCK / 2, "for map_runs");
 
 const struct byte_class class_ascii = {{{FULL_ROW}, {0}}};
 struct class_search class_searches[4];
@@ -22,41 +26,23 @@ class_add_each(struct byte_class *class, const char *characters)
 		class_add(class, (uint8_t)*characters++);
 }
 
-struct byte_class
-class_others(const struct byte_class *class)
-{
-	struct byte_class others = {0};
-
-	for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-		if (!class_has(class, (uint8_t)byte))
-			class_add(&others, (uint8_t)byte);
-	return others;
-}
-
-size_t
-class_ascii_end(struct cursor bytes, size_t at)
-{
-	static const struct byte_class not_ascii = {{{0}, {FULL_ROW}}};
-
-	for (uint64_t all = 0, word; at + BLOCK <= bytes.left; at += BLOCK) {
-#pragma GCC unroll 8
-		for (size_t i = 0; i < BLOCK; i += sizeof word) {
-			memcpy(&word, bytes.at + at + i, sizeof word);
-			all |= word;
-		}
-		if (all & UINT64_C(0x8080808080808080))
-			break;
-	}
-	return class_find(&not_ascii, bytes, at);
-}
-
-/* A bit for each of `size` bytes that is of the class, the first lowest. `size` is 1 to BLOCK. */
-typedef uint64_t marker(const struct byte_class *class, const uint8_t *bytes, size_t size);
+/*
+ * A bit for each of `size` bytes that is of the class, the first lowest. `size` is 1 to BLOCK.
+ * `is_ascii` promises that the class has no other bytes, which may save a look-up.
+ */
+typedef uint64_t marker(
+    const struct byte_class *class, const uint8_t *bytes, size_t size, bool is_ascii);
 
 ALWAYS_INLINE uint64_t
 first_bits(size_t count)
 {
 	return UINT64_MAX >> (BLOCK - count);
+}
+
+ALWAYS_INLINE uint64_t
+merge(const lanes *words)
+{
+	return (*words)[0] | (*words)[1] | (*words)[2] | (*words)[3];
 }
 
 /* For a `mark` that always reads a whole block. */
@@ -72,17 +58,25 @@ mark_at(marker *mark, const struct byte_class *class, struct cursor bytes, size_
 	size_t left = bytes.left - at;
 
 	if (__builtin_expect(left >= BLOCK, 1))
-		return mark(class, bytes.at + at, BLOCK);
+		return mark(class, bytes.at + at, BLOCK, false);
 	if (bytes.left >= BLOCK)
-		return mark(class, bytes.at + bytes.left - BLOCK, BLOCK) >> (BLOCK - left);
-	return mark(class, bytes.at + at, left);
+		return mark(class, bytes.at + bytes.left - BLOCK, BLOCK, false) >> (BLOCK - left);
+	return mark(class, bytes.at + at, left, false);
+}
+
+/* Shifts which, applied in turn, leave the bits that begin `least` in a row. */
+ALWAYS_INLINE void
+plan_steps(unsigned least, unsigned steps[DOUBLINGS])
+{
+#pragma GCC unroll 5
+	for (unsigned i = 0, length = 1; i < DOUBLINGS; length += steps[i++])
+		steps[i] = LESSER(length, least - length);
 }
 
 ALWAYS_INLINE size_t
 find_run(
     marker *mark, const struct byte_class *class, struct cursor bytes, size_t at, unsigned least)
 {
-	enum { DOUBLINGS = 5 };
 	unsigned steps[DOUBLINGS];
 
 	if (least == 1) {
@@ -91,9 +85,7 @@ find_run(
 				return at + (size_t)__builtin_ctzll(bits);
 		return bytes.left;
 	}
-#pragma GCC unroll 5
-	for (unsigned i = 0, length = 1; i < DOUBLINGS; length += steps[i++])
-		steps[i] = LESSER(length, least - length);
+	plan_steps(least, steps);
 	/* Blocks overlap, so that every run begins and is long enough within one of them. */
 	for (; at < bytes.left; at += BLOCK + 1 - least) {
 		uint64_t runs = mark_at(mark, class, bytes, at);
@@ -105,6 +97,72 @@ find_run(
 			return at + (size_t)__builtin_ctzll(runs);
 	}
 	return bytes.left;
+}
+
+ALWAYS_INLINE void
+mark_all(marker *mark, const struct byte_class *class, struct cursor bytes, uint64_t *restrict out)
+{
+	static const uint8_t empty_row[sizeof class->rows[1]];
+	size_t at = 0;
+
+	if (memcmp(class->rows[1], empty_row, sizeof empty_row) == 0)
+#pragma GCC unroll 2
+		for (; at + BLOCK <= bytes.left; at += BLOCK)
+			*out++ = mark(class, bytes.at + at, BLOCK, true);
+	for (; at < bytes.left; at += BLOCK)
+		*out++ = mark_at(mark, class, bytes, at);
+}
+
+/* A run that begins in a block's second half is seen in a copy that lies half a block further. */
+ALWAYS_INLINE bool
+map_runs(
+    marker *mark, const struct byte_class *class, struct cursor part, unsigned least, uint64_t *out)
+{
+	enum { HALF = BLOCK / 2 };
+	uint64_t marks[CLASS_PART_BLOCKS + LANES + 1];
+	size_t count = (part.left + BLOCK - 1) / BLOCK;
+	unsigned steps[DOUBLINGS];
+	lanes all = {0};
+
+	memset(marks + count, 0, (LANES + 1) * sizeof *marks);
+	mark_all(mark, class, part, marks);
+	plan_steps(least, steps);
+	for (size_t at = 0; at < count; at += LANES) {
+		lanes first, second;
+
+		memcpy(&first, marks + at, sizeof first);
+		memcpy(&second, marks + at + 1, sizeof second);
+		second = first >> HALF | second << HALF;
+#pragma GCC unroll 5
+		for (unsigned i = 0; i < DOUBLINGS; i++) {
+			first &= first >> steps[i];
+			second &= second >> steps[i];
+		}
+		first |= second << HALF;
+		all |= first;
+		memcpy(out + at, &first, sizeof first);
+	}
+	return merge(&all) != 0;
+}
+
+ALWAYS_INLINE size_t
+ascii_end(marker *mark, struct cursor bytes, size_t at)
+{
+	static const struct byte_class not_ascii = {{{0}, {FULL_ROW}}};
+	enum { STEP = 4 * BLOCK };
+
+	for (; at + STEP <= bytes.left; at += STEP) {
+		lanes all = {0}, next;
+
+#pragma GCC unroll 8
+		for (size_t i = 0; i < STEP; i += sizeof next) {
+			memcpy(&next, bytes.at + at + i, sizeof next);
+			all |= next;
+		}
+		if (merge(&all) & UINT64_C(0x8080808080808080))
+			break;
+	}
+	return find_run(mark, &not_ascii, bytes, at, 1);
 }
 
 ALWAYS_INLINE size_t
@@ -121,10 +179,12 @@ find_pair(marker *mark, const struct byte_class pair[2], struct cursor bytes, si
 ALWAYS_INLINE size_t
 list(marker *mark, const struct byte_class *class, struct cursor bytes, uint16_t *out)
 {
+	uint64_t marks[CLASS_PART_BLOCKS];
 	size_t count = 0;
 
+	mark_all(mark, class, bytes, marks);
 	for (size_t at = 0; at < bytes.left; at += BLOCK) {
-		uint64_t bits = mark_at(mark, class, bytes, at);
+		uint64_t bits = marks[at / BLOCK];
 		uint16_t *place = out + count;
 
 		count += (size_t)__builtin_popcountll(bits);
@@ -150,15 +210,23 @@ list(marker *mark, const struct byte_class *class, struct cursor bytes, uint16_t
 	attributes static size_t \
 	list_##name(const struct byte_class *class, struct cursor bytes, uint16_t *out) \
 	{ return list(mark_##name, class, bytes, out); } \
-	static const struct class_search name = {find_run_##name, find_pair_##name, list_##name}
+	attributes static bool \
+	map_runs_##name(const struct byte_class *class, struct cursor part, unsigned least, uint64_t *out) \
+	{ return map_runs(mark_##name, class, part, least, out); } \
+	attributes static size_t \
+	ascii_end_##name(struct cursor bytes, size_t at) \
+	{ return ascii_end(mark_##name, bytes, at); } \
+	static const struct class_search name = \
+	    {find_run_##name, ascii_end_##name, find_pair_##name, list_##name, map_runs_##name}
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 static inline uint64_t
-mark_plain(const struct byte_class *class, const uint8_t *bytes, size_t size)
+mark_plain(const struct byte_class *class, const uint8_t *bytes, size_t size, bool is_ascii)
 {
 	uint64_t bits = 0;
 
+	(void)is_ascii;
 	for (size_t i = 0; i < size; i++)
 		bits |= (uint64_t)class_has(class, bytes[i]) << i;
 	return bits;
@@ -175,7 +243,7 @@ SEARCHES(plain, );
 
 /* A shuffle gives 0 for an index with its highest bit set, so each byte finds one row. */
 AVX2 static inline uint64_t
-mark_avx2(const struct byte_class *class, const uint8_t *bytes, size_t size)
+mark_avx2(const struct byte_class *class, const uint8_t *bytes, size_t size, bool is_ascii)
 {
 	const __m256i low =
 	    _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)class->rows[0]));
@@ -188,11 +256,12 @@ mark_avx2(const struct byte_class *class, const uint8_t *bytes, size_t size)
 #pragma GCC unroll 2
 	for (size_t at = 0; at < BLOCK; at += sizeof low) {
 		__m256i block = _mm256_loadu_si256((const void *)(bytes + at));
-		__m256i row = _mm256_shuffle_epi8(low, block) |
-		    _mm256_shuffle_epi8(high, block ^ _mm256_set1_epi8(INT8_MIN));
+		__m256i row = _mm256_shuffle_epi8(low, block);
 		__m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)EACH_BIT),
 		    _mm256_srli_epi16(block, 4) & _mm256_set1_epi8(7));
 
+		if (!is_ascii)
+			row |= _mm256_shuffle_epi8(high, block ^ _mm256_set1_epi8(INT8_MIN));
 		bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(row & bit, bit))
 		    << at;
 	}
@@ -200,17 +269,18 @@ mark_avx2(const struct byte_class *class, const uint8_t *bytes, size_t size)
 }
 
 AVX512 static inline uint64_t
-mark_avx512(const struct byte_class *class, const uint8_t *bytes, size_t size)
+mark_avx512(const struct byte_class *class, const uint8_t *bytes, size_t size, bool is_ascii)
 {
 	const __m512i low = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)class->rows[0]));
 	const __m512i high = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)class->rows[1]));
 	__m512i block = size == BLOCK ? _mm512_loadu_si512(bytes)
 	                              : _mm512_maskz_loadu_epi8(first_bits(size), bytes);
-	__m512i row = _mm512_shuffle_epi8(low, block) |
-	    _mm512_shuffle_epi8(high, block ^ _mm512_set1_epi8(INT8_MIN));
+	__m512i row = _mm512_shuffle_epi8(low, block);
 	__m512i bit = _mm512_shuffle_epi8(_mm512_set1_epi64((int64_t)EACH_BIT),
 	    _mm512_srli_epi16(block, 4) & _mm512_set1_epi8(7));
 
+	if (!is_ascii)
+		row |= _mm512_shuffle_epi8(high, block ^ _mm512_set1_epi8(INT8_MIN));
 	return _mm512_test_epi8_mask(row, bit) & first_bits(size);
 }
 
@@ -218,13 +288,14 @@ SEARCHES(avx2, AVX2);
 SEARCHES(avx512, AVX512);
 #elif defined(__AARCH64EL__)
 static inline uint64_t
-mark_neon(const struct byte_class *class, const uint8_t *bytes, size_t size)
+mark_neon(const struct byte_class *class, const uint8_t *bytes, size_t size, bool is_ascii)
 {
 	const uint8x16x2_t rows = {{vld1q_u8(class->rows[0]), vld1q_u8(class->rows[1])}};
 	const uint8x16_t each_bit = vreinterpretq_u8_u64(vdupq_n_u64(EACH_BIT));
 	uint8x16_t found[BLOCK / sizeof each_bit], sums;
 	uint8_t room[BLOCK];
 
+	(void)is_ascii;
 	bytes = padded(bytes, size, room);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < COUNT_OF(found); i++) {

@@ -135,9 +135,11 @@ gather_characters(void)
 
 /* Indentation and rules are common, and have no digit. */
 static size_t
-find_hex(struct cursor text, size_t at)
+find_hex(struct class_runs *runs, size_t at)
 {
-	while ((at = class_find_run(&characters, text, at, WRAPPING_RUN_MIN)) < text.left) {
+	struct cursor text = runs->bytes;
+
+	while ((at = class_runs_find(runs, at)) < text.left) {
 		size_t start = at;
 
 		while (at < start + WRAPPING_RUN_MIN && hex_digit(text.at[at]) < 0)
@@ -148,5 +150,8 @@ find_hex(struct cursor text, size_t at)
 	return at;
 }
 
-const struct wrapping hex_wrapping = {
-    .state_size = sizeof(struct hex), .read = read_hex, .find = find_hex, .encoding = ENCODING_HEX};
+const struct wrapping hex_wrapping = {.state_size = sizeof(struct hex),
+    .read = read_hex,
+    .characters = &characters,
+    .find = find_hex,
+    .encoding = ENCODING_HEX};

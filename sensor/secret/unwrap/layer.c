@@ -40,9 +40,8 @@ struct track {
 struct text {
 	struct unescaper unescaper;
 	struct track tracks[TEXT_WRAPPINGS];
-	uint64_t size, sought_size, digit_size, percent_size; /* as in struct unescaped */
-	uint8_t tail[TAIL];
-	bool percent[TAIL];
+	uint64_t size, sought_size, digit_size; /* as in struct unescaped */
+	uint8_t tail[TAIL], origins[TAIL];
 };
 
 struct layer {
@@ -212,7 +211,10 @@ follow(struct layer *layer, struct track *track, const struct window *window,
 {
 	uint64_t end = window->offset + window->bytes.left;
 	size_t unsure = text_wrapping != NULL ? WRAPPING_RUN_MIN - 1 : MAGIC_SIZE - 1;
+	struct class_runs runs;
 
+	if (text_wrapping != NULL)
+		class_runs_begin(&runs, text_wrapping->characters, window->bytes, WRAPPING_RUN_MIN);
 	while (track->next < end) {
 		if (track->decoder == NULL) {
 			size_t at = (size_t)(track->next - window->offset);
@@ -220,7 +222,7 @@ follow(struct layer *layer, struct track *track, const struct window *window,
 
 			if (wrapping == NULL)
 				wrapping = table_find_magic(window->bytes, &at);
-			else if ((at = wrapping->find(window->bytes, at)) == window->bytes.left)
+			else if ((at = wrapping->find(&runs, at)) == window->bytes.left)
 				wrapping = NULL;
 			if (wrapping == NULL) {
 				track->next = end - LESSER(end - track->next, unsure);
@@ -247,14 +249,14 @@ static void
 read_text(struct layer *layer, struct text *text, struct cursor piece)
 {
 	uint8_t bytes[TAIL + TAIL + PIECE_MAX + UNESCAPE_HELD_MAX];
-	bool percent[sizeof bytes];
+	uint8_t origins[sizeof bytes];
 	size_t old_size = (size_t)LESSER(text->size, TAIL);
-	struct unescaped out = {layer->unwrapper->sought, bytes, percent, .size = old_size};
+	struct unescaped out = {layer->unwrapper->sought, bytes, origins, .size = old_size};
 	struct window window = {.offset = text->size - old_size};
 
 	memcpy(bytes, text->tail, TAIL);
-	memcpy(percent, text->percent, TAIL);
-	memset(percent + old_size, false, piece.left + UNESCAPE_HELD_MAX);
+	memcpy(origins, text->origins, TAIL);
+	memset(origins + old_size, ORIGIN_AS_SENT, piece.left + UNESCAPE_HELD_MAX);
 	if (piece.left > 0)
 		unescape(&text->unescaper, piece, &out);
 	else
@@ -265,15 +267,12 @@ read_text(struct layer *layer, struct text *text, struct cursor piece)
 		text->sought_size = window.offset + out.sought_size;
 	if (out.digit_size > 0)
 		text->digit_size = window.offset + out.digit_size;
-	if (out.percent_size > 0)
-		text->percent_size = window.offset + out.percent_size;
 	if (GREATER(text->sought_size, text->digit_size) > window.offset && out.size > old_size)
 		layer->unwrapper->search(layer->unwrapper,
 		    &(struct layer_text){cur_make(bytes, out.size), old_size, layer->encoding,
-		        text->percent_size > window.offset ? percent : NULL,
-		        text->sought_size <= window.offset, true});
+		        origins, text->sought_size <= window.offset, true});
 	keep_tail(text->tail, bytes, out.size);
-	keep_tail(text->percent, percent, out.size);
+	keep_tail(text->origins, origins, out.size);
 	text->size = window.offset + out.size;
 	/* The last group of digits waits for what ends it. */
 	if (piece.left == 0)
@@ -383,17 +382,22 @@ feed(struct layer *layer, struct cursor bytes)
 		opening = table_guess(bytes.at[0]);
 	if (opening != NULL)
 		open_decoder(layer, &layer->compression, opening, 0);
-	while (bytes.left > 0) {
+	for (const uint8_t *first = bytes.at; bytes.left > 0;) {
 		struct cursor piece = cur_take_up_to(&bytes, PIECE_MAX);
 		size_t old_size = (size_t)LESSER(layer->size, TAIL);
 		struct window window = {
 		    cur_make(joined, old_size + piece.left), layer->size - old_size};
 
-		memcpy(joined, layer->tail, TAIL);
-		memcpy(joined + old_size, piece.at, piece.left);
+		/* Behind the first piece, the tail is in place already. */
+		if ((size_t)(piece.at - first) >= old_size) {
+			window.bytes.at = piece.at - old_size;
+		} else {
+			memcpy(joined, layer->tail, TAIL);
+			memcpy(joined + old_size, piece.at, piece.left);
+		}
 		read_runs(layer, window.bytes, old_size);
 		follow(layer, &layer->compression, &window, NULL);
-		keep_tail(layer->tail, joined, window.bytes.left);
+		keep_tail(layer->tail, window.bytes.at, window.bytes.left);
 		layer->size += piece.left;
 	}
 }

@@ -34,7 +34,7 @@ struct layer_text {
 	struct cursor bytes;
 	size_t old_size;        /* so many at the start were shown before */
 	enum encoding encoding; /* in which they were sent, apart from any compression */
-	const bool *percent;    /* which of them were percent-encoded, or NULL for none */
+	const uint8_t *origins; /* of each, as in unescape.h; or NULL if no escapes were undone */
 	bool only_encoded; /* whatever stands in them unencoded has been shown as it was sent */
 	bool is_unwrapped; /* they were not sent as they are */
 };

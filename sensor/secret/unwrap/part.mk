@@ -10,6 +10,7 @@ sources += sensor/secret/unwrap/inflater.c
 sources += sensor/secret/unwrap/inflater.h
 sources += sensor/secret/unwrap/json.c
 sources += sensor/secret/unwrap/byte_class.c sensor/secret/unwrap/byte_class.h
+sources += sensor/secret/unwrap/class_runs.c sensor/secret/unwrap/class_runs.h
 sources += sensor/secret/unwrap/layer.c
 sources += sensor/secret/unwrap/layer.h
 sources += sensor/secret/unwrap/lz4.c

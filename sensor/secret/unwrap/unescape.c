@@ -2,44 +2,49 @@
 
 #include "sensor/secret/unwrap/table.h"
 
-enum { WAS_ESCAPED = 1 << 0, WAS_PERCENT = 1 << 1 };
-enum { LISTED_MAX = 8192 };
+/*
+ * An escaped byte lengthens an encoded form if it `needs` something that the byte before it
+ * `offers`. A line's end matters only behind digits, which it joins to those of the next line.
+ */
+enum { ANY_BYTE = 1 << 0, DIGITS = 1 << 1 };
 
-static inline bool
-is_digit(uint8_t c)
+static uint8_t needs[256], offers[256];
+
+static __attribute__((constructor)) void
+sort_bytes(void)
 {
-	return (uint8_t)((c | 0x20) - 'a') < 26 || (c >= '+' && c <= '9') || c == '_';
+	for (unsigned c = 0; c <= UINT8_MAX; c++) {
+		bool is_digit = (c | 0x20) - 'a' < 26 || (c >= '+' && c <= '9') || c == '_';
+
+		needs[c] = is_digit ? ANY_BYTE : c < ' ' ? DIGITS : 0;
+		offers[c] = needs[c] != 0 ? ANY_BYTE | DIGITS : ANY_BYTE;
+	}
 }
 
-/* A line's end matters only behind digits, which it joins to those of the next line. */
-static inline bool
-ends_in_digits(const struct unescaped *out)
+/* Which escape comes next cannot be foreseen, so this does without a branch. */
+static inline void
+raise_if(size_t *mark, bool condition, size_t size)
 {
-	const uint8_t *last = out->bytes + out->size - 1;
-
-	return is_digit(*last) ||
-	    (*last < ' ' && out->size > 1 && (is_digit(last[-1]) || last[-1] < ' '));
+	*mark = GREATER(*mark, size * condition);
 }
 
 static inline void
 put(struct unescaped *out, uint8_t byte, unsigned origin)
 {
-	out->percent[out->size] = origin & WAS_PERCENT;
+	uint8_t before = out->size > 0 ? out->bytes[out->size - 1] : ' ';
+
 	out->bytes[out->size++] = byte;
-	if (origin == 0)
+	if (origin == ORIGIN_AS_SENT)
 		return;
-	if (out->sought[byte])
-		out->sought_size = out->size;
-	if (ends_in_digits(out))
-		out->digit_size = out->size;
-	if (origin & WAS_PERCENT)
-		out->percent_size = out->size;
+	raise_if(&out->sought_size, out->sought[byte], out->size);
+	raise_if(&out->digit_size, needs[byte] & offers[before], out->size);
+	out->origins[out->size - 1] = (uint8_t)origin;
 }
 
 static unsigned
 origin_of(const struct escape *escape)
 {
-	return escape->encoding == ENCODING_PERCENT ? WAS_ESCAPED | WAS_PERCENT : WAS_ESCAPED;
+	return escape->encoding == ENCODING_PERCENT ? ORIGIN_PERCENT : ORIGIN_ESCAPE;
 }
 
 static void
@@ -159,10 +164,10 @@ take_simple(struct cursor text, size_t at, const uint16_t **leads, struct unesca
 void
 unescape(struct unescaper *unescaper, struct cursor text, struct unescaped *out)
 {
-	uint16_t places[LISTED_MAX + CLASS_LIST_SPARE];
+	uint16_t places[CLASS_PART_MAX + CLASS_LIST_SPARE];
 
 	while (text.left > 0) {
-		struct cursor part = cur_take_up_to(&text, LISTED_MAX);
+		struct cursor part = cur_take_up_to(&text, CLASS_PART_MAX);
 		const uint16_t *leads = places;
 
 		places[class_searches->list(table_leads(), part, places)] = (uint16_t)part.left;

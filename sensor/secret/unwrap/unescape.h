@@ -9,14 +9,16 @@
 
 enum { UNESCAPE_HELD_MAX = 2 * ESCAPE_SIZE_MAX };
 
+/* How a byte was sent. Those of escapes within escapes are joined with `|`. */
+enum { ORIGIN_AS_SENT = 0, ORIGIN_ESCAPE = 1, ORIGIN_PERCENT = 2 | ORIGIN_ESCAPE };
+
 struct unescaped {
 	const bool *sought; /* by value: the bytes that can be part of what is searched for */
 	uint8_t *bytes;
-	bool *percent; /* for each byte, whether it was percent-encoded; the caller clears it */
+	uint8_t *origins; /* for each byte; the caller clears them */
 	size_t size;
-	/* Up to the last escaped byte that is sought, that lengthens an encoded form, that was a
-	 * %XX. */
-	size_t sought_size, digit_size, percent_size;
+	/* Up to the last escaped byte that is sought, and that lengthens an encoded form. */
+	size_t sought_size, digit_size;
 	bool too_deep; /* escapes within escapes were let go unfinished */
 };
 

@@ -3,6 +3,7 @@
 #define SENSOR_SECRET_UNWRAP_WRAPPING_H
 
 #include "sensor/facts/facts.h"
+#include "sensor/secret/unwrap/class_runs.h"
 
 /* What a decoder may keep of its output. `zstd -19` asks for 8 MiB, and Brotli for 16 at most. */
 #define WRAPPING_WINDOW_MAX (32 * MIB)
@@ -36,8 +37,9 @@ struct wrapping {
 	/* Where only whole blocks come out: whether it may have taken in part of one. */
 	bool (*is_mid_block)(const void *state);
 
-	/* For text: where it may begin, from `at` on, or else the end; and what it is called. */
-	size_t (*find)(struct cursor text, size_t at);
+	/* For text: its characters, where it may begin in their runs from `at` on, and its name. */
+	const struct byte_class *characters;
+	size_t (*find)(struct class_runs *runs, size_t at);
 	enum encoding encoding;
 };
 
