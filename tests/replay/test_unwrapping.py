@@ -220,7 +220,7 @@ class Unwrapping(SceneTest):
     def test_so_is_bzip2_that_works_and_yields_nothing(self):
         whole = bz2.compress(b"many words, " * 9)
         self.assertEqual((self.streams(whole * 300 + bz2.compress(self.secret)), self.gaps()), ([PLAIN], []))
-        self.streams((whole[:14] + b"\x7f\xff\xff" + whole[17:]) * 300)
+        self.streams((whole[:14] + b"\x06\xff\xff" + whole[17:]) * 300)
         self.assertEqual(self.gaps(), ["canary-too-large", "canary-unopened"])
 
     def test_so_are_escapes_that_nest_too_deep(self):
@@ -282,6 +282,11 @@ class Unwrapping(SceneTest):
         fills = [bytes([byte]) * 20000 for byte in range(256)]
         self.assertEqual(self.streams(archive, ciphertext, chat, *fills), [PLAIN] + [[]] * 258)
         self.assertEqual(self.gaps(), [])
+
+    def test_nor_is_text_that_quotes_the_start_of_bzip2(self):
+        quotes = [b'magic = "BZh91AY&SY";\n', b"BZh91AY&SY is its start. ", repr(bz2.compress(b"words")).encode()]
+        texts = [quote + prose(self.chance, 3000) + VALUE for quote in quotes]
+        self.assertEqual((self.streams(*texts, *map(in_json, texts)), self.gaps()), ([PLAIN] * 6, []))
 
     def test_shared_bytes_count_for_the_value_that_matches_furthest(self):
         values = [b"AKIA-same-start%s-and-the-same-end" % self.chance.randbytes(6).hex().encode() for _ in range(3000)]

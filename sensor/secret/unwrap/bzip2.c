@@ -9,11 +9,17 @@
 /* The digit gives the size of a block, and the first block's own magic follows it. */
 static const char opening[] = "BZh91AY&SY";
 enum { LEVEL_AT = 3, OPENING_SIZE = sizeof opening - 1, BLOCK_UNIT = 100000 };
+/* Behind the block's checksum and a flag bit stand the top 7 of 24 bits of a place in the block. */
+enum {
+	PLACE_AT = OPENING_SIZE + 4,
+	PLACE_TOP_MAX = 9 * BLOCK_UNIT >> 17,
+	HEADER_SIZE = PLACE_AT + 1
+};
 
 struct bzip2 {
 	bz_stream stream;
 	size_t header_size, block_size;
-	uint8_t header[OPENING_SIZE];
+	uint8_t header[HEADER_SIZE];
 };
 
 static enum unwrap_step
@@ -35,19 +41,29 @@ decode(bz_stream *stream, struct cursor *in, struct unwrapped *out)
 	return status == BZ_STREAM_END ? UNWRAP_ENDED : UNWRAP_NOT_WRAPPED;
 }
 
+/* A block that breaks off is a gap, so text that only quotes the opening must not pass for one. */
+static bool
+fits_header(size_t at, uint8_t byte)
+{
+	if (at == LEVEL_AT)
+		return byte >= '1' && byte <= '9';
+	if (at == PLACE_AT)
+		return (byte & 0x7f) <= PLACE_TOP_MAX;
+	return at >= OPENING_SIZE || byte == (uint8_t)opening[at];
+}
+
 static enum unwrap_step
 read_bzip2(void *state, struct cursor *in, struct unwrapped *out)
 {
 	struct bzip2 *bzip2 = state;
-	struct cursor header = cur_make(bzip2->header, OPENING_SIZE);
+	struct cursor header = cur_make(bzip2->header, HEADER_SIZE);
 
 	if (bzip2->block_size > 0)
 		return decode(&bzip2->stream, in, out);
-	for (uint8_t byte; bzip2->header_size < OPENING_SIZE;) {
+	for (uint8_t byte; bzip2->header_size < HEADER_SIZE;) {
 		if (!cur_u8(in, &byte))
 			return UNWRAP_NEEDS_INPUT;
-		if (bzip2->header_size == LEVEL_AT ? byte < '1' || byte > '9'
-		                                   : byte != (uint8_t)opening[bzip2->header_size])
+		if (!fits_header(bzip2->header_size, byte))
 			return UNWRAP_NOT_WRAPPED;
 		bzip2->header[bzip2->header_size++] = byte;
 	}
