@@ -8,6 +8,7 @@
 enum link_type {
 	LINK_NULL = 0,
 	LINK_ETHERNET = 1,
+	LINK_PPP = 9,
 	LINK_RAW = 101,
 	LINK_LOOP = 108,
 	LINK_SLL = 113,

@@ -5,13 +5,14 @@ enum {
 	TYPE_VLAN = 0x8100,
 	TYPE_QINQ = 0x88a8,
 	TYPE_QINQ_OLD = 0x9100,
+	TYPE_PPP = 0x880b,
 	TYPE_MPLS = 0x8847,
 	TYPE_MPLS_MULTICAST = 0x8848,
 	TYPE_PPPOE_SESSION = 0x8864,
 };
 /* As much as PPPoE behind two VLAN tags takes. */
 enum { USUAL_TAGS_SIZE = 16 };
-enum { MPLS_BOTTOM = 0x100, PPP_IPV4 = 0x21, PPP_IPV6 = 0x57 };
+enum { MPLS_BOTTOM = 0x100, PPP_ADDRESS_AND_CONTROL = 0xff03, PPP_IPV4 = 0x21, PPP_IPV6 = 0x57 };
 enum { SLL_OTHER_HOST = 3, SLL_OUTGOING = 4, HARDWARE_LOOPBACK = 772 };
 enum { NFLOG_HEADER = 1, NFLOG_PAYLOAD = 9, NFLOG_UID = 11 };
 enum { HOOK_INPUT = 1, HOOK_OUTPUT = 3, HOOK_POSTROUTING = 4 };
@@ -127,6 +128,31 @@ read_null(struct cursor *cur, uint32_t *proto)
 	/* It is in the byte order of the host that captured it. */
 	return cur_u32(cur, &family) &&
 	    read_family(family > UINT16_MAX ? __builtin_bswap32(family) : family, proto);
+}
+
+/*
+ * RFC 1661 sections 6.5 and 6.6: the address, the control field and a protocol's leading zero may
+ * each be left out. What is not IP stays a frame of PPP's own type.
+ */
+static bool
+read_ppp(struct cursor *cur, struct link_facts *link, uint32_t *proto)
+{
+	struct cursor rest = *cur;
+	uint16_t start;
+	uint8_t protocol;
+
+	if (!cur_u16(&rest, &start) || start != PPP_ADDRESS_AND_CONTROL)
+		rest = *cur;
+	if (!cur_u8(&rest, &protocol) || (protocol == 0 && !cur_u8(&rest, &protocol)))
+		return false;
+	link->ppp = true;
+	*proto = PROTO_ETHER | TYPE_PPP;
+	if (protocol == PPP_IPV4 || protocol == PPP_IPV6) {
+		*proto = protocol == PPP_IPV4 ? PROTO_IPV4 : PROTO_IPV6;
+		link->ppp_size = (uint8_t)(cur->left - rest.left);
+		*cur = rest;
+	}
+	return true;
 }
 
 static void
@@ -290,8 +316,9 @@ read_pktap(struct cursor *cur, struct link_facts *link, uint32_t *link_type)
 bool
 packet_link_supported(uint32_t link_type)
 {
-	static const uint32_t known[] = {LINK_NULL, LINK_ETHERNET, LINK_RAW, LINK_LOOP, LINK_SLL,
-	    LINK_PFLOG, LINK_PKTAP_DARWIN, LINK_IPV4, LINK_IPV6, LINK_NFLOG, LINK_PKTAP, LINK_SLL2};
+	static const uint32_t known[] = {LINK_NULL, LINK_ETHERNET, LINK_PPP, LINK_RAW, LINK_LOOP,
+	    LINK_SLL, LINK_PFLOG, LINK_PKTAP_DARWIN, LINK_IPV4, LINK_IPV6, LINK_NFLOG, LINK_PKTAP,
+	    LINK_SLL2};
 
 	for (size_t i = 0; i < COUNT_OF(known); i++)
 		if (known[i] == link_type)
@@ -308,6 +335,8 @@ link_read(uint32_t link_type, struct cursor *cur, struct link_facts *link, uint3
 	switch (link_type) {
 	case LINK_ETHERNET:
 		return read_ethernet(cur, link, proto);
+	case LINK_PPP:
+		return read_ppp(cur, link, proto);
 	case LINK_SLL:
 	case LINK_SLL2:
 		return read_cooked(cur, link_type == LINK_SLL2, link, proto);

@@ -338,6 +338,20 @@ packet_decode(const struct frame *frame, struct packet *out)
 }
 
 void
+packet_forget_ppp(const struct frame *frame, struct packet *packet)
+{
+	struct cursor rest = cur_make(packet->network.at - packet->link.ppp_size,
+	    packet->network.left + packet->link.ppp_size);
+
+	*packet = (struct packet){.link = packet->link,
+	    .proto = PROTO_ETHER,
+	    .network = rest,
+	    .payload = rest,
+	    .missing = frame->length - LESSER(frame->captured, frame->length)};
+	ran_short(packet);
+}
+
+void
 packet_decode_reassembled(struct packet *packet, struct cursor joined, uint32_t missing)
 {
 	packet->fragment = packet->more_fragments = packet->header_cut = false;

@@ -18,6 +18,8 @@ struct link_facts {
 	bool other_host;     /* overheard on its way to someone else */
 	enum { PF_NONE, PF_PASS, PF_BLOCK, PF_OTHER } pf;
 	bool pf_overruled; /* blocked under a pass rule, which may have logged it as passed first */
+	bool ppp;
+	uint8_t ppp_size;       /* of its header, if IP is behind it */
 	const uint8_t *src_mac; /* both NULL unless the frame has an Ethernet header */
 	const uint8_t *dst_mac;
 	char interface[24];   /* from pflog or PKTAP; otherwise "" */
@@ -58,6 +60,8 @@ struct packet {
 bool packet_link_supported(uint32_t link_type);
 /* Never fails: what cannot be read is marked, and the fields before it are still set. */
 void packet_decode(const struct frame *frame, struct packet *out);
+/* Makes a decoded frame of PPP what it was to the first edition of the parsers: unreadable. */
+void packet_forget_ppp(const struct frame *frame, struct packet *packet);
 /* Turns the first fragment's packet into that of the datagram, given the joined fragments. */
 void packet_decode_reassembled(struct packet *packet, struct cursor joined, uint32_t missing);
 

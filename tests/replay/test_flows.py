@@ -31,6 +31,9 @@ FRAMINGS = {
     "MPLS": (wire.ETHERNET, on_ethernet(0x8847, lambda data: b"\0\1\0\x40\0\2\1\x40")),
     "PPPoE": (wire.ETHERNET, on_ethernet(0x8864, lambda data: struct.pack(
         "!HHHH", 0x1100, 1, len(data) + 2, 0x57 if data[0] >> 4 == 6 else 0x21))),
+    "PPP": (wire.PPP, lambda packet: wire.ppp(packet.data, b"\xff\3\0")),
+    **{f"PPP in PKTAP, behind {start}": (wire.PKTAP, lambda packet, start=start: wire.pktap(
+        wire.ppp(packet.data, start), packet.outbound, "ppp0", link=wire.PPP)) for start in (b"", b"\0", b"\xff\3")},
     "LOOP": (wire.LOOP, lambda packet: struct.pack("!I", 24 if packet.data[0] >> 4 == 6 else 2) + packet.data),
     "NFLOG": (NFLOG, nflog),
     **{f"link type {link}": (link, lambda packet, link=link: wire.framed(packet, link))
@@ -54,6 +57,13 @@ class Links(SceneTest):
                     ("tcp", net.host, net.server, 443, 5, 2, len(hello), "name"),
                     ("udp", net.host, net.outside, 9, 1, 1, 6, "no-path")])
                 self.assertEqual(self.gaps(), [])
+
+    def test_ppp_that_carries_no_ip(self):
+        listed = wire.udp(self.net.host, 5000, self.net.listed, 123, b"tick")
+        for start in b"\xff\3\xc0\x21", b"\0\x2d", b"\0\0\x21":
+            self.read_file(wire.pcap([(wire.START, wire.pktap(frame, link=wire.PPP))
+                                      for frame in (wire.ppp(listed), start + listed)], wire.PKTAP))
+            self.assertEqual(self.last("proto, verdict, reason"), ("0x880b", "leak", "no-path"))
 
 
 class Headers(SceneTest):

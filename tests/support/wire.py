@@ -22,7 +22,7 @@ HOST_MAC, GATEWAY_MAC, BROADCAST_MAC = "02:00:00:00:00:10", "02:00:00:00:00:01",
 SECOND = 1_000_000
 START = 1_793_448_000 * SECOND  # 2026-10-31T12:00:00Z
 
-NULL, ETHERNET, RAW, LOOP, SLL, PFLOG, PKTAP, SLL2 = 0, 1, 101, 108, 113, 117, 258, 276
+NULL, ETHERNET, PPP, RAW, LOOP, SLL, PFLOG, PKTAP, SLL2 = 0, 1, 9, 101, 108, 113, 117, 258, 276
 IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
 ICMP, TCP, UDP, FRAGMENT, ICMP6 = 1, 6, 17, 44, 58
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
@@ -190,6 +190,11 @@ def darwin_family(packet):
 
 def null(packet):
     return struct.pack("<I", darwin_family(packet)) + packet
+
+
+def ppp(packet, start=b"\0"):
+    """`start` is all that comes before the protocol's last byte."""
+    return start + (b"\x57" if type_of(packet) == IPV6 else b"\x21") + packet
 
 
 def pflog(packet, outbound=True, blocked=False, interface="en0", uid=2**32 - 1, pid=0, size=61):
