@@ -8,10 +8,13 @@ If it fails after a change, released bundles would be called altered. By the kin
 
 See tests/fixtures/freeze_bundle.py.
 """
+import json
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
-from tests.support.campaign import CampaignTest, contents
+from tests.support.campaign import CampaignTest, contents, sum_again
 from tests.support.harness import ROOT
 
 
@@ -45,3 +48,16 @@ class OldBundles(CampaignTest):
         for folder in self.unpacked("odd-traffic-*.tar.gz"):
             with self.subTest(folder.name):
                 self.sensor("verify", folder / "bundle")
+
+    def test_edits_of_such_traffic_are_faults(self):
+        tunnel = "flow_id IN (SELECT id FROM flows WHERE traits = 'socks tunnel' AND remote_port = 443)"
+        edits = [(f"UPDATE names SET name = 'api.model.example' WHERE {tunnel}", "state the name 203.0.113.66"),
+                 ("UPDATE flows SET payload_out = 1 WHERE run_id = 2", "`payload_out` of the flow is stored as 1")]
+        for edit, says in edits:
+            bundle = next(self.unpacked("odd-traffic-1.0.0.tar.gz")) / "bundle"
+            with closing(sqlite3.connect(bundle / "evidence.db")) as db:
+                db.executescript(edit)
+            sum_again(bundle)
+            faults = json.loads(self.sensor("verify", bundle, "--json", status=1).stdout)["faults"]
+            self.assertIn(says, "\n".join(fault["message"] for fault in faults if fault["kind"] == "packets"))
+            shutil.rmtree(bundle.parent)

@@ -327,6 +327,19 @@ class NoFalseAlarm(VerifyTest):
         self.play()
         self.assertEqual(self.faults(self.export(), "--canary", "canaries.txt"), [])
 
+    def test_the_cap_cuts_a_name_in_two(self):
+        capture = wire.Capture()
+        capture.connect(wire.OUTSIDE, 80).send(wire.http_request("a" * 60 + ".drop.test"), size=1).close()
+        self.read(capture, status=1)
+        self.assertEqual(self.faults(self.export()), [])
+
+    def test_a_denial_lies_behind_bytes_that_were_not_kept(self):
+        capture = wire.Capture().lookup("api.model.example", wire.SERVER)
+        talk = capture.connect(wire.SERVER, 443).receive(b"\4greetings", size=5).send(b"\4\1\1\xbb\xc0\0\2\1\0")
+        talk.receive(b"\0\x5c" + bytes(6)).send(wire.http_request("drop.test")).close()
+        self.read(capture, status=1)
+        self.assertEqual(self.faults(self.export()), [])
+
     def test_awkward_traffic(self):
         capture = campaign.usual_work(wire.Capture())
         long = capture.connect(wire.OUTSIDE, 80)

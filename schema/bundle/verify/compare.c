@@ -422,10 +422,35 @@ judge_as_seen(struct trial *trial)
 	free(facts.names);
 }
 
-void
-compare_flow(struct trial *trial, const struct flow_facts *seen)
+/* Leaves out what a part of a stream seems to state only because the rest is missing. */
+static struct flow_facts
+sure_facts(const struct trial *trial, const struct flow_facts *seen)
 {
-	const struct flow_facts *stored = trial->stored;
+	struct flow_facts sure = *seen;
+
+	if (seen->ends.proto != PROTO_TCP || trial->packets >= packet_count(trial->stored))
+		return sure;
+	/* Where the bytes break off, a parser may take half a message for the whole. */
+	while (trial->capped_at != 0 && sure.name_count > 0 &&
+	    seen->names[sure.name_count - 1].frame >= trial->capped_at)
+		sure.name_count--;
+	if (trial->deaf_from == 0 || !(seen->traits & TRAIT_TUNNEL))
+		return sure;
+	/* What follows a proxy's denial goes unread, but without the denial it is early data. */
+	for (size_t i = 0; i < sure.name_count; i++)
+		if (seen->names[i].source == SOURCE_PROXY &&
+		    seen->names[i].frame >= trial->deaf_from) {
+			sure.name_count = i + 1;
+			sure.request_count = 0;
+		}
+	return sure;
+}
+
+void
+compare_flow(struct trial *trial, const struct flow_facts *replayed)
+{
+	const struct flow_facts sure = sure_facts(trial, replayed);
+	const struct flow_facts *stored = trial->stored, *seen = &sure;
 
 	trial->seen = seen;
 	if (!same_ends(stored->ends, seen->ends)) {
@@ -441,4 +466,5 @@ compare_flow(struct trial *trial, const struct flow_facts *seen)
 	}
 	if ((trial->explained != 0 || trial->lacks_column) && !trial->faulted && !trial->is_leak)
 		judge_as_seen(trial);
+	trial->seen = NULL;
 }

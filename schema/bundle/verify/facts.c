@@ -5,6 +5,9 @@
 #include "schema/bundle/verify/compare.h"
 #include "schema/store/sql.h"
 #include "sensor/base/memory.h"
+#include "sensor/flow/evidence.h"
+
+enum { PARSERS_WITH_PPP = 2 };
 
 static enum flow_receipt
 take_flow(void *context, const struct flow_update *update)
@@ -85,6 +88,58 @@ ignore_shortfall(void *context, const char *kind, uint64_t count, const char *de
 	(void)detail;
 }
 
+/* The first edition made one flow of all PPP inside PKTAP, which today would be many. */
+static void
+decode(struct trial *trial, const struct frame *frame, struct packet *packet)
+{
+	packet_decode(frame, packet);
+	if (!packet->link.ppp || trial->run->parsers_edition >= PARSERS_WITH_PPP)
+		return;
+	packet_forget_ppp(frame, packet);
+	if (!trial->has_unread_ppp)
+		check_remark(trial->run->check, RESERVATION_PARSERS, BUNDLE_DATABASE,
+		    trial->stored->id,
+		    "its frames are stored as unreadable. Since it was recorded, the parsers read "
+		    "PPP");
+	trial->has_unread_ppp = true;
+}
+
+/* How far the kept packets of a stream go without a hole, for the client and for the server. */
+struct coverage {
+	uint32_t next[2];
+	size_t heard; /* the last of them that had bytes of the server */
+	uint64_t size;
+};
+
+static bool
+is_at_cap(const struct trial *trial, const struct coverage *kept)
+{
+	return trial->capped_at == 0 &&
+	    (trial->packets >= EVIDENCE_PACKETS_MAX || kept->size >= EVIDENCE_BYTES_MAX);
+}
+
+static void
+find_holes(struct trial *trial, const struct packet *packet, struct coverage *kept)
+{
+	const struct endpoints *ends = &trial->stored->ends;
+	bool is_server =
+	    packet->src_port == ends->remote_port && addr_equal(&packet->src, &ends->remote);
+	uint32_t *next = &kept->next[is_server], end = packet->seq + (uint32_t)packet->payload.left;
+	bool is_ahead = (int32_t)(packet->seq - *next) > 0;
+
+	if (packet->tcp_flags & TCP_SYN) {
+		*next = end + 1;
+	} else if (is_ahead && packet->payload.left > 0) {
+		if (is_server && trial->deaf_from == 0)
+			trial->deaf_from = kept->heard + 1;
+		if (!is_server && is_at_cap(trial, kept))
+			trial->capped_at = trial->packets;
+	} else if (!is_ahead && (int32_t)(end - *next) > 0) {
+		*next = end;
+		kept->heard = is_server ? trial->packets : kept->heard;
+	}
+}
+
 /* Looks the packets over, to learn how much they can be asked to show. */
 static void
 survey(struct trial *trial)
@@ -92,19 +147,25 @@ survey(struct trial *trial)
 	const struct flow_facts *stored = trial->stored;
 	struct stored_packet kept;
 	struct packet packet;
+	struct coverage coverage = {0};
 	bool cut = false;
 
 	sql_rebind(trial->run->packets, "i", stored->id);
 	while (packets_next(trial->run->packets, &kept)) {
 		trial->frames = mem_grow(trial->frames, trial->packets, sizeof *trial->frames);
 		trial->frames[trial->packets++] = (uint64_t)kept.number;
-		packet_decode(&kept.frame, &packet);
+		decode(trial, &kept.frame, &packet);
 		if ((uint64_t)kept.number < stored->first_frame && !packet.fragment)
 			differs(
 			    trial, IMPOSSIBLE, 0, "it has a packet from before its first frame");
 		cut |= kept.frame.captured < kept.frame.length;
 		trial->fragments |= packet.fragment;
+		coverage.size += kept.frame.captured;
+		if (packet.proto == PROTO_TCP)
+			find_holes(trial, &packet, &coverage);
 	}
+	if (is_at_cap(trial, &coverage))
+		trial->capped_at = trial->packets;
 	trial->from_start =
 	    trial->packets > 0 && trial->frames[0] == stored->first_frame && !trial->continued;
 	trial->whole = trial->from_start && !cut && !trial->fragments &&
@@ -165,7 +226,7 @@ check_facts(struct checked_run *run, const struct stored_flow *flow)
 		options.keys = kept_keys(run, flow->facts.id);
 	pipeline = pipeline_new(&options, &sink);
 	for (sql_rebind(run->packets, "i", flow->facts.id); packets_next(run->packets, &kept);) {
-		packet_decode(&kept.frame, &packet);
+		decode(&trial, &kept.frame, &packet);
 		pipeline_feed(pipeline, &kept.frame, &packet, kept.passage);
 	}
 	/* Ending a flow reads what its parsers held back, which an open one was stored without. */

@@ -1,6 +1,6 @@
 #include "schema/bundle/verify/parser_changes.h"
 
-enum { PORT_DNS = 53 };
+enum { PORT_DNS = 53, STATUS_SWITCHING_PROTOCOLS = 101 };
 
 enum {
 	HELLO_TRAITS = TRAIT_TLS | TRAIT_ECH | TRAIT_NAMELESS | TRAIT_BAD_MESSAGE | TRAIT_NAME_LOST
@@ -78,12 +78,13 @@ has_plain_queries(const struct flow_facts *seen)
 	return (seen->traits & (TRAIT_DNS | TRAIT_DNS_CARGO)) == TRAIT_DNS;
 }
 
-/* One that was cut short is opaque. */
+/* One that was cut short is opaque, and on loopback no payload is counted. */
 static bool
 may_have_long_query(const struct flow_facts *seen)
 {
 	return seen->ends.proto == PROTO_TCP && (seen->traits & TRAIT_DNS) &&
-	    (seen->payload_out > KIB || (seen->traits & TRAIT_OPAQUE));
+	    (seen->payload_out > KIB || seen->ends.place == PLACE_LOOPBACK ||
+	        (seen->traits & TRAIT_OPAQUE));
 }
 
 static bool
@@ -118,6 +119,16 @@ static bool
 has_unknown_bytes(const struct flow_facts *seen)
 {
 	return seen->ends.proto == PROTO_TCP && (seen->traits & (TRAIT_OPAQUE | TRAIT_STRAY));
+}
+
+/* Unknown bytes behind an upgrade leave no trait. */
+static bool
+has_upgrade(const struct flow_facts *seen)
+{
+	for (uint32_t i = 0; i < seen->request_count; i++)
+		if (seen->requests[i].status == STATUS_SWITCHING_PROTOCOLS)
+			return true;
+	return false;
 }
 
 static bool
@@ -156,7 +167,8 @@ const struct parser_change parser_changes[] = {
         TRAIT_DNS | TRAIT_DNS_CARGO | TRAIT_OPAQUE | TRAIT_SOCKS | TRAIT_TUNNEL | HELLO_TRAITS},
     {2, "read SOCKS on port 53", may_be_socks_on_dns_port,
         NAME_GAINED | NAME_DROPPED | DIFFERENT_TRAITS,
-        TRAIT_DNS | TRAIT_DNS_CARGO | TRAIT_OPAQUE | TRAIT_SOCKS | TRAIT_TUNNEL | HELLO_TRAITS},
+        TRAIT_DNS | TRAIT_DNS_CARGO | TRAIT_OPAQUE | TRAIT_SOCKS | TRAIT_TUNNEL | TRAIT_HTTP |
+            HELLO_TRAITS},
     {2, "tell a hello without a name from an unreadable one", has_no_sni, DIFFERENT_TRAITS,
         TRAIT_NO_SNI},
     {2, "read DTLS", has_dtls, NAME_GAINED | DIFFERENT_TRAITS,
@@ -168,6 +180,9 @@ const struct parser_change parser_changes[] = {
     {2, "tell SOCKS and TLS from what only begins like them", has_unknown_bytes,
         NAME_DROPPED | DIFFERENT_TRAITS,
         HELLO_TRAITS | TRAIT_HTTP | TRAIT_SOCKS | TRAIT_TUNNEL | TRAIT_OPAQUE},
+    {2, "choose otherwise among the protocols behind an upgrade", has_upgrade,
+        NAME_GAINED | NAME_DROPPED | DIFFERENT_TRAITS,
+        HELLO_TRAITS | TRAIT_DNS | TRAIT_DNS_CARGO | TRAIT_SOCKS | TRAIT_TUNNEL | TRAIT_OPAQUE},
     {2, "read nothing behind a SOCKS user id that is not text", may_have_odd_socks_user,
         NAME_DROPPED | DIFFERENT_TRAITS | DIFFERENT_REPLIES,
         HELLO_TRAITS | TRAIT_HTTP | TRAIT_OPAQUE},
