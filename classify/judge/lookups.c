@@ -2,9 +2,8 @@
 #include <stdio.h>
 
 #include "classify/judge/judge.h"
+#include "classify/judge/reverse_zones.h"
 #include "classify/judge/service_name.h"
-
-enum { NIBBLES = 32 };
 
 /* The search for rows that let one name be looked up. */
 struct permit {
@@ -83,32 +82,15 @@ find_question_permit(const struct trial *trial, const struct stated_name *name)
 	return of_owner.rule != NULL ? of_owner : permit;
 }
 
-/* RFC 1035 section 3.5 and RFC 3596 section 2.5: the address's parts, last first. */
 static bool
 read_reverse_name(const char *name, struct addr *out)
 {
-	const char *labels[NIBBLES], *rest = name;
-	size_t size = strlen(name), count, at = 0;
-	bool v6 = size > 4 && strcmp(name + size - LESSER(size, 8), "ip6.arpa") == 0;
-	char text[NAME_TEXT_SIZE + NIBBLES];
+	struct prefix zone;
 
-	for (count = 0; count < (v6 ? NIBBLES : 4); count++, rest++) {
-		labels[count] = rest;
-		if ((rest = strchr(rest, '.')) == NULL || (v6 && rest != labels[count] + 1))
-			return false;
-	}
-	if (size >= NAME_TEXT_SIZE || strcmp(rest, v6 ? "ip6.arpa" : "in-addr.arpa") != 0)
+	if (!reverse_zone_parse(name, &zone) || zone.bits < addr_size(zone.addr.family) * 8)
 		return false;
-	while (count-- > 0) {
-		size_t label_size = strcspn(labels[count], ".");
-
-		memcpy(text + at, labels[count], label_size);
-		at += label_size;
-		if (!v6 || count % 4 == 0)
-			text[at++] = v6 ? ':' : '.';
-	}
-	text[at - 1] = '\0';
-	return addr_parse(text, out) && (out->family == ADDR_V6) == v6;
+	*out = zone.addr;
+	return true;
 }
 
 static bool
@@ -146,6 +128,25 @@ is_on_the_way(const struct judge *judge, const struct stated_name *question, con
 	            ties_is_parent_of_target(judge->ties, name, question->frame)));
 }
 
+/* The same on the way to a PTR name: the zone must hold an address that may be asked about. */
+static bool
+is_above_known_address(const struct trial *trial, const struct stated_name *name)
+{
+	const struct judge *judge = trial->judge;
+	struct prefix zone;
+
+	if (!reverse_zone_parse(name->text, &zone))
+		return strcmp(name->text, "arpa") == 0;
+	for (size_t i = 0; i < judge->own_count; i++)
+		if (judge->own[i].frame < name->frame &&
+		    prefix_contains(&zone, &judge->own[i].prefix.addr))
+			return true;
+	return zone.bits == 0 || is_known_address(judge, &zone.addr, name->frame) ||
+	    table_lists_within(judge->table, &zone) ||
+	    ties_reach_a_row_within(judge->ties, &zone, name->frame) ||
+	    (trial->facts->packets_in > 0 && prefix_contains(&zone, &trial->facts->ends.local));
+}
+
 struct suffix_search {
 	const struct judge *judge;
 	const struct stated_name *question;
@@ -180,6 +181,8 @@ is_ordinary(const struct trial *trial, const struct stated_name *name)
 			trial->visit(trial->context, suffixed.found);
 		return true;
 	}
+	if (name->role == ROLE_KEYS)
+		return judge->edition >= 2 && is_above_known_address(trial, name);
 	return name->role == ROLE_REVERSE && read_reverse_name(name->text, &addr) &&
 	    (is_known_address(judge, &addr, name->frame) ||
 	        (trial->facts->packets_in > 0 && addr_equal(&addr, &trial->facts->ends.local)));

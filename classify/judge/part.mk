@@ -6,6 +6,7 @@ sources += classify/judge/nearest.c classify/judge/nearest.h
 sources += classify/judge/replies.c classify/judge/replies.h
 sources += classify/judge/request_class.c
 sources += classify/judge/requests.c
+sources += classify/judge/reverse_zones.c classify/judge/reverse_zones.h
 sources += classify/judge/service_name.c classify/judge/service_name.h
 sources += classify/judge/table.c classify/judge/table.h
 sources += classify/judge/ties.c classify/judge/ties.h

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "classify/judge/reverse_zones.h"
 #include "classify/rules/narrowing.h"
 #include "classify/rules/risk.h"
 #include "sensor/base/map.h"
@@ -29,7 +30,7 @@ struct table {
 	chain *next;
 	chain plain[KIND_COUNT];
 	struct address_index addresses[KIND_COUNT], listed;
-	struct map names, suffixes, parents;
+	struct map names, suffixes, parents, zones;
 	bool ignores_nat64;
 };
 
@@ -71,8 +72,10 @@ add_address_row(struct table *table, size_t index)
 	        &table->addresses[rule->kind], &rule->prefix, single ? rule->ports[0].first : 0),
 	    index);
 	/* That anyone may connect must not open everyone's reverse zone. */
-	if (rule->kind != RULE_INBOUND || !risk_is_vast(&rule->prefix))
+	if (rule->kind != RULE_INBOUND || !risk_is_vast(&rule->prefix)) {
 		*add_prefix(&table->listed, &rule->prefix, 0) = 1;
+		reverse_zones_add(&table->zones, &rule->prefix, 0);
+	}
 }
 
 static void
@@ -133,6 +136,7 @@ table_free(struct table *table)
 	map_free(&table->names, NULL);
 	map_free(&table->suffixes, NULL);
 	map_free(&table->parents, NULL);
+	map_free(&table->zones, NULL);
 	free(table->next);
 	free(table);
 }
@@ -366,6 +370,12 @@ table_lists_address(const struct table *table, const struct addr *addr)
 	struct addr real = table_real_address(table, addr);
 
 	return is_listed(table, addr) || is_listed(table, &real);
+}
+
+bool
+table_lists_within(const struct table *table, const struct prefix *zone)
+{
+	return reverse_zones_have(&table->zones, zone, UINT64_MAX);
 }
 
 bool

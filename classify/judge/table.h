@@ -62,6 +62,8 @@ const struct rule *table_find_resolver(
     const struct table *table, const struct addr *addr, uint16_t port);
 /* Whether a row lists this address, on any port. A vast inbound row lists none. */
 bool table_lists_address(const struct table *table, const struct addr *addr);
+/* Whether a listed address or network lies in a reverse zone. */
+bool table_lists_within(const struct table *table, const struct prefix *zone);
 /* Whether `name` lies above a name that a name, lookup or search row matches. */
 bool table_is_parent(const struct table *table, const char *name);
 

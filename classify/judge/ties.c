@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "classify/judge/reverse_zones.h"
 #include "classify/judge/service_name.h"
 #include "sensor/base/map.h"
 #include "sensor/base/memory.h"
@@ -29,6 +30,7 @@ struct ties {
 	const struct table *table;
 	struct map addresses, names;
 	struct map members; /* which list has which row already */
+	struct map zones;   /* above the addresses that reach a row */
 	size_t size;
 	bool with_services;
 };
@@ -73,6 +75,7 @@ ties_free(struct ties *ties)
 	map_free(&ties->addresses, free_address_node);
 	map_free(&ties->names, free_name_node);
 	map_free(&ties->members, NULL);
+	map_free(&ties->zones, NULL);
 	free(ties);
 }
 
@@ -212,8 +215,11 @@ ties_add_answer(
 	if (answer->address.family != ADDR_NONE) {
 		struct address_node *node =
 		    map_add(&ties->addresses, &answer->address, sizeof answer->address, NULL);
+		struct prefix whole = prefix_of(&answer->address, UINT8_MAX);
 
 		add_rows(ties, &node->rows, &reach, answer->frame);
+		if (reach.rows.count > 0)
+			reverse_zones_add(&ties->zones, &whole, answer->frame);
 		append(&node->names,
 		    (struct tie){NULL, map_key(&ties->names, question), answer->frame, source});
 		ties->size++;
@@ -301,6 +307,12 @@ ties_reach_a_row(const struct ties *ties, const struct addr *addr, uint64_t fram
 	struct address_nodes nodes = find_address(ties, addr);
 
 	return reaches_a_row(nodes.own, frame) || reaches_a_row(nodes.behind, frame);
+}
+
+bool
+ties_reach_a_row_within(const struct ties *ties, const struct prefix *zone, uint64_t frame)
+{
+	return reverse_zones_have(&ties->zones, zone, frame);
 }
 
 bool

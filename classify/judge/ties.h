@@ -33,6 +33,8 @@ const struct tie *ties_find(const struct ties *ties, const struct addr *addr, ui
 const struct tie *ties_latest(const struct ties *ties, const struct addr *addr, uint64_t frame);
 /* Whether the address is tied to a name that some name row matches. */
 bool ties_reach_a_row(const struct ties *ties, const struct addr *addr, uint64_t frame);
+/* The same of any address in a reverse zone. */
+bool ties_reach_a_row_within(const struct ties *ties, const struct prefix *zone, uint64_t frame);
 /* Whether an allowed answer gave `name` as a target, or as a parent of one. */
 bool ties_is_target(const struct ties *ties, const char *name, uint64_t frame);
 bool ties_is_parent_of_target(const struct ties *ties, const char *name, uint64_t frame);

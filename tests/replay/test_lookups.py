@@ -77,6 +77,29 @@ class Queries(SceneTest):
         self.ask("others", others, "leak dns-name")
 
     @each_family
+    def test_keys_on_the_way_to_a_reverse_name(self):
+        def zones(*addresses):
+            names = [reverse_name(address) for address in addresses]
+            return {name.split(".", cut)[-1] for name in names for cut in range(name.count(".") + 1)}
+
+        net = self.net
+        known = zones(net.host, net.listed, net.server)
+        self.ask("own, listed and tied", [dns_query(name, kind) for name in sorted(known) for kind in (DS, DNSKEY)],
+                 "allowed lookup", self.tied())
+        self.ask("not yet tied", [dns_query(reverse_name(net.server), DS)], "leak dns-name")
+        parent = reverse_name(net.host).split(".", 1)[1]
+        others = sorted(zones(net.outside) - known) + [
+            "secret.arpa", "xip6.arpa", "1in-addr.arpa", "00.192.in-addr.arpa", "448.in-addr.arpa", f"secret.{parent}",
+            f"0.{reverse_name(net.host)}", "02.ip6.arpa"]
+        self.ask("others", [*(dns_query(name, DS) for name in others), dns_query(parent, NS)], "leak dns-name",
+                 self.tied())
+
+    def test_keys_above_and_within_a_listed_network(self):
+        table = "resolver {resolver}\n100.80.0.0/12\ninbound tcp 0.0.0.0/0:22\n"
+        for wanted, zones in ("allowed lookup", ["100", "80.100", "7.95.100"]), ("leak dns-name", ["96.100", "0", "9"]):
+            self.ask(wanted, [dns_query(f"{zone}.in-addr.arpa", DS) for zone in zones], wanted, table=table)
+
+    @each_family
     def test_keys_on_the_way_to_a_service_or_through_a_suffix(self):
         parents = [f"_tcp.{API}", f"_http._tcp.{API}", f"_https.{API}", "model.example.corp.example", "corp.example"]
         self.ask("parents", [dns_query(name, DS) for name in parents], "allowed lookup")
