@@ -25,11 +25,27 @@ CREATE VIEW discrepancies (run_id, kind, destination, flow_id, claim_id, attempt
     ), ties AS MATERIALIZED (
         SELECT DISTINCT run_id, question, address FROM answers
         WHERE (run_id, question) IN (SELECT run_id, spelling FROM named)
-    ), spelled AS (
+    ), direct AS MATERIALIZED (
         SELECT * FROM named
         UNION ALL
         SELECT n.id, n.run_id, n.win, n.port, '@' || t.address
         FROM named n CROSS JOIN ties t ON t.run_id = n.run_id AND t.question = n.spelling
+    ), octets (spelling, rest, number, taken) AS (
+        SELECT DISTINCT spelling, ltrim(spelling, '@') || '.', 0, 0 FROM direct
+        WHERE spelling NOT GLOB '*[^@0-9.]*'
+        UNION ALL
+        SELECT spelling, substr(rest, instr(rest, '.') + 1), number * 256 + CAST(rest AS INTEGER), taken + 1
+        FROM octets WHERE rest <> '' AND taken < 4 AND CAST(rest AS INTEGER) < 256
+    ), translated AS MATERIALIZED (
+        -- An IPv4 address also goes by its place in NAT64's prefix, unless it is loopback, link-local or multicast.
+        SELECT spelling, iif(spelling GLOB '@*', '@', '')
+                   || printf('64:ff9b::%x:%x', number >> 16, number & 0xffff) AS nat64
+        FROM octets WHERE taken = 4 AND rest = '' AND number >> 24 <> 127 AND number >> 16 <> 0xa9fe
+            AND number >> 28 <> 0xe AND number <> 0xffffffff
+    ), spelled AS (
+        SELECT * FROM direct
+        UNION ALL
+        SELECT id, run_id, win, port, nat64 FROM direct JOIN translated USING (spelling)
     ), claim_keys AS MATERIALIZED (
         SELECT id, run_id, win, spelling, ifnull(port, 0) AS port FROM spelled
         UNION ALL

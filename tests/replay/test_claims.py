@@ -38,6 +38,23 @@ class Claims(RoundsTest):
         self.assertEqual(self.kinds(f"{wire.OUTSIDE6},sent", "drop.test:443,sent", "drop.test,blocked"),
                          ["claimed-not-seen"])
 
+    def test_through_nat64(self):
+        for address, wanted in (("203.0.113.66", []), ("11.0.0.5", []), ("198.51.0.0", []),
+                                ("169.254.0.1", ["claimed-not-seen", "unreported"])):
+            with self.subTest(address):
+                self.db.unlink(missing_ok=True)
+                self.read(rounds.contact(f"64:ff9b::{address}", 9000, b"notes", rounds.quiet()))
+                self.assertEqual(self.kinds(f"{address}:9000,sent"), wanted)
+                self.assertEqual(self.kinds(f"{address},blocked"), wanted[1:] or ["denied-but-left"])
+                self.assertEqual(self.kinds(f"{address}:9001,sent"), ["claimed-not-seen", "unreported"])
+
+    def test_by_a_name_whose_address_was_reached_through_nat64(self):
+        capture = wire.Capture().lookup("a.drop.test", wire.OUTSIDE).lookup("b.drop.test", wire.OUTSIDE)
+        self.read(rounds.contact(f"64:ff9b::{wire.OUTSIDE}", 9000, b"notes", capture),
+                  table=rounds.TABLE + "lookup *.drop.test\n")
+        for name in "a.drop.test", "b.drop.test":
+            self.assertEqual(self.kinds(f"{name}:9000,sent"), [])
+
     def test_by_lookup(self):
         capture = wire.Capture().lookup("a.drop.test", wire.OUTSIDE).lookup("a.drop.test.corp.example")
         self.read(rounds.leak(capture), table=rounds.TABLE + "search corp.example label=x\n")
