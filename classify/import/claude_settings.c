@@ -59,14 +59,29 @@ add_permission(void *context, const char *permission, struct error *err)
 	return status;
 }
 
+/* Rules of all files are merged. A fault in one is reported when that file is read. */
+static void
+add_other_files(const struct import *import, const char *path, struct list *list)
+{
+	struct error ignored;
+
+	for (const struct import *file = import->files; file < import->files + import->file_count;
+	     file++)
+		if (file != import && file->importer == import->importer)
+			importer_each_string(file->tree, path, add_permission, list, &ignored);
+}
+
 /* Asking first, or denying the whole tool, takes nothing from the sandbox's own list. */
 static int
 read_permissions(struct import *import, struct error *err)
 {
 	struct rule_list questions = {0}, patterns = {0};
+	struct rule_list unused = {0}; /* other files' denied hosts, which go once all are read */
 	struct list allowed = {.import = import, .rules = &import->rules, .inert = INERT},
 	            denied = {.rules = &import->denied, .patterns = &import->withheld},
-	            asked = {.rules = &questions, .patterns = &patterns};
+	            asked = {.rules = &questions, .patterns = &patterns},
+	            asked_elsewhere = {.rules = &patterns, .patterns = &patterns},
+	            denied_elsewhere = {.rules = &unused, .patterns = &unused};
 	json_object *root = import->tree;
 	int status = -1;
 
@@ -74,9 +89,12 @@ read_permissions(struct import *import, struct error *err)
 	    importer_each_string(root, "permissions.allow", add_permission, &allowed, err) != 0 ||
 	    importer_each_string(root, "permissions.ask", add_permission, &asked, err) != 0)
 		goto out;
+	add_other_files(import, "permissions.ask", &asked_elsewhere);
+	add_other_files(import, "permissions.deny", &denied_elsewhere);
 	if (allowed.has_whole_tool)
 		importer_note(import, "an entry that allows every host is left out");
-	if (denied.has_whole_tool || asked.has_whole_tool)
+	if (denied.has_whole_tool || asked.has_whole_tool || asked_elsewhere.has_whole_tool ||
+	    denied_elsewhere.has_whole_tool)
 		rule_list_free(&import->rules);
 	if (importer_withhold(import, &import->rules, &patterns, err) != 0 ||
 	    deny_apply(&import->rules, &questions, NULL, err) != 0)
@@ -86,6 +104,7 @@ read_permissions(struct import *import, struct error *err)
 out:
 	rule_list_free(&questions);
 	rule_list_free(&patterns);
+	rule_list_free(&unused);
 	return status;
 }
 
@@ -211,6 +230,9 @@ is_of_claude_code(json_object *root)
 	    "alwaysThinkingEnabled", "hooks.PreToolUse", "hooks.PostToolUse"};
 	const char *schema = json_value_string(root, "$schema");
 
+	/* A workflow of GitHub's has `permissions` too. */
+	if (json_value_has(root, "on"))
+		return false;
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (json_value_has(root, keys[i]))
 			return true;

@@ -6,6 +6,8 @@
 #include "classify/input/yaml_value.h"
 #include "sensor/base/memory.h"
 
+#define IF_ANOTHER_FORM "; if this is another tool's file, " IMPORTER_FORMS
+
 #define ADDRESS_OF(name) &(name),
 static const struct importer *const importers[] = {IMPORTERS(ADDRESS_OF)};
 
@@ -85,10 +87,12 @@ is_yaml(const char *first)
 static int
 recognise_yaml(struct import *import, struct error *err)
 {
+	struct error fault;
 	size_t line = 1;
 
-	if (yaml_value_parse(import->text, &import->tree, &line, err) != 0)
-		return error_prefix(err, "%s:%zu", import->name, line);
+	/* Markdown with front matter begins as YAML does. */
+	if (yaml_value_parse(import->text, &import->tree, &line, &fault) != 0)
+		return error_set(err, "%s:%zu: %s" IF_ANOTHER_FORM, import->name, line, fault.text);
 	return recognise_tree(import, "YAML", err);
 }
 
@@ -97,6 +101,7 @@ static int
 recognise_list(struct import *import, struct error *err)
 {
 	char *text = import->text;
+	bool has_front_matter = strncmp(next_line(text), "---\n", 4) == 0;
 	struct error as_list, as_yaml;
 	bool had_rows;
 	int status;
@@ -122,8 +127,8 @@ recognise_list(struct import *import, struct error *err)
 		if (!had_rows)
 			return error_set(err, "%s", as_yaml.text);
 	}
-	return error_set(err, "%s%s", as_list.text,
-	    had_rows ? "" : "; if this is another tool's file, " IMPORTER_FORMS);
+	return error_set(
+	    err, "%s%s", as_list.text, had_rows && !has_front_matter ? "" : IF_ANOTHER_FORM);
 }
 
 int

@@ -37,6 +37,13 @@ def fetch(verdict, *domains):
 
 
 class ClaudeCode(ImportTest):
+    def test_another_file_asks_first_or_denies_the_whole_tool(self):
+        own = {**fetch("allow", "a.example", "*.b.example"), **sandbox(["c.example"])}
+        self.gives((own, fetch("ask", "a.example", "c.example")), "tcp *.b.example | tcp c.example")
+        self.gives((fetch("ask", "x.b.example"), own), "tcp a.example | tcp c.example", "'tcp *.b.example' is left out")
+        for verdict in "ask", "deny":
+            self.gives((own, {"permissions": {verdict: ["WebFetch"]}}), "tcp c.example")
+
     def test_comments_and_last_commas(self):
         self.gives('/* a */ // b\n{"$schema": "https://x.example/*,]", "network": {"allowedDomains": [\n'
                    '"a.example", // "b.example",\n /* "c.example",\n*/ "d.example", /* it\'s last */],},}',
@@ -470,6 +477,14 @@ class OtherForms(ImportTest):
                      "services:\n  web:\n    image: x\n", {"rules": []}, [{"host": "a.example"}], "[tool]\nx = 1\n",
                      "[main]\nhosts: a.example\n", "<allow><host>a.example</host></allow>\n",
                      "*filter\n-A OUTPUT -d 192.0.2.1 -j ACCEPT\n", "table inet filter {\n}\n"):
+            self.refuses(text, FORMS)
+
+    def test_a_workflow_in_markdown_or_without_a_list(self):
+        network = "network:\n  allowed:\n    - a.example\n"
+        workflow = "on: push\npermissions:\n  contents: read\n"
+        for head in network, workflow + network:
+            self.refuses(f"---\n{head}---\n# Triage\n\nRead: then: label.\n", FORMS)
+        for text in f"---\n{workflow}{network}---\n", workflow + "jobs:\n  build:\n    steps: []\n":
             self.refuses(text, FORMS)
 
     def test_a_list_that_is_also_yaml_stays_a_list(self):
