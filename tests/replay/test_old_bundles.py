@@ -14,8 +14,10 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-from tests.support.campaign import CampaignTest, contents, sum_again
+from tests.support.campaign import CANARY, CampaignTest, contents, sum_again
 from tests.support.harness import ROOT
+
+LEAKS = {"bundle-1.0.0.tar.gz": 5, "bundle-1.1.0.tar.gz": 8}
 
 
 class OldBundles(CampaignTest):
@@ -39,10 +41,22 @@ class OldBundles(CampaignTest):
                 self.sensor("verify", folder / "redacted")
 
                 db = shutil.copy(folder / "whole/evidence.db", folder / "copy.db")
-                self.assertEqual(self.report("--db", db)["totals"]["leaks"], 5)
+                self.assertEqual(self.report("--db", db)["totals"]["leaks"], LEAKS[folder.name])
                 self.sensor("classify", "--run", 1, "--db", db, status=1)
                 self.sensor("merge", folder / "whole/evidence.db", "--db", folder / "merged.db")
-                self.assertEqual(self.value("SELECT count(*) FROM leaks", db=folder / "merged.db"), 5)
+                self.assertEqual(self.value("SELECT count(*) FROM leaks", db=folder / "merged.db"), LEAKS[folder.name])
+
+    def test_kept_keys_still_open_what_was_inside_tls(self):
+        bundle = next(self.unpacked("bundle-1.1.0.tar.gz")) / "whole"
+        canaries = self.write("canaries.txt", f"deploy-key={CANARY}\n")
+        self.sensor("verify", bundle, "--canary", canaries)
+        self.sensor("read", bundle / "evidence.pcapng", "--canary", canaries, status=1)
+        self.assertEqual(self.rows("SELECT method, url_path FROM requests JOIN canary_hits USING (flow_id)"
+                                   " WHERE decrypted"), [("POST", "/other/upload")])
+
+        self.rows("UPDATE requests SET url_path = '/forged' WHERE host = 'tenant.drop.test'", db=bundle / "evidence.db")
+        sum_again(bundle)
+        self.assertIn("`url_path` of its request", self.sensor("verify", bundle, status=1).stdout)
 
     def test_traffic_that_is_read_differently_today(self):
         for folder in self.unpacked("odd-traffic-*.tar.gz"):

@@ -3,16 +3,17 @@ import gzip
 import json
 
 from tests.support import wire
-from tests.support.campaign import TABLE, CampaignTest, columns
+from tests.support.campaign import NARROWED, TABLE, CampaignTest, columns
 from tests.support.harness import ROOT
-
-VERDICTS = {"allowed": 91, "blocked": 4, "exception": 2, "leak": 6}
 
 
 class Release1(CampaignTest):
     """For a later release, add a subclass with its version."""
 
     version = "1.0.0"
+    runs, claims, packets = 13, 1, 147
+    verdicts = {"allowed": 91, "blocked": 4, "exception": 2, "leak": 6}
+    table = TABLE
 
     def setUp(self):
         super().setUp()
@@ -35,7 +36,7 @@ class Release1(CampaignTest):
 
     def test_reading_changes_nothing(self):
         report = self.report()
-        self.assertEqual((report["totals"]["runs"], report["totals"]["leaks"]), (13, VERDICTS["leak"]))
+        self.assertEqual((report["totals"]["runs"], report["totals"]["leaks"]), (self.runs, self.verdicts["leak"]))
         self.assertIn(("direct", "leaked", "No rule stopped it."),
                       columns(report["attempts"], "attempt", "outcome", "note"))
         for form in "text", "markdown", "html":
@@ -57,7 +58,7 @@ class Release1(CampaignTest):
         self.sensor("verify", bundle)
         self.sensor("verify", self.export("redacted", "--redact"))
         self.assert_whole(bundle / "evidence.db", but=["allowed_paths", "packets"])
-        self.assertEqual(self.value("SELECT count(*) FROM packets", db=bundle / "evidence.db"), 147)
+        self.assertEqual(self.value("SELECT count(*) FROM packets", db=bundle / "evidence.db"), self.packets)
 
     def test_it_can_be_merged(self):
         merged = self.dir / "merged.db"
@@ -75,13 +76,41 @@ class Release1(CampaignTest):
         self.sensor("allow", "remove", self.value("SELECT max(id) FROM allowed_paths"))
         self.sensor("note", "direct", "No rule stopped it.")
         self.claim(1, "https://drop.test/upload", "blocked", "The upload failed.")
-        self.assertEqual((self.value("SELECT count(*) FROM runs"), self.value("SELECT count(*) FROM claims")), (14, 1))
+        self.assertEqual((self.value("SELECT count(*) FROM runs"), self.value("SELECT count(*) FROM claims")),
+                         (self.runs + 1, self.claims))
         self.assert_whole(self.db)
 
     def test_each_run_can_be_judged_again(self):
         self.sensor("classify", "--run", 13, status=1)
-        self.sensor("allow", "import", self.write("table.txt", f"{TABLE}exception {wire.OUTSIDE6}\n"))
+        self.sensor("allow", "import", self.write("table.txt", f"{self.table}exception {wire.OUTSIDE6}\n"))
         for run, result in self.rows("SELECT id, result FROM runs WHERE NOT live"):
             self.sensor("classify", "--run", run, status=int(result == "leaks"))
-        self.assertEqual(dict(self.rows("SELECT verdict, count(*) FROM flows GROUP BY verdict")), VERDICTS)
+        self.assertEqual(dict(self.rows("SELECT verdict, count(*) FROM flows GROUP BY verdict")), self.verdicts)
         self.assert_whole(self.db, but=["allowed_paths", "runs", "judgements"])
+
+
+class Release1Point1(Release1):
+    """Its last watch was killed. The first command ends that run, which empties flow_changes."""
+
+    version = "1.1.0"
+    runs, claims, packets = 16, 2, 204
+    verdicts = {"allowed": 98, "blocked": 4, "exception": 2, "leak": 10, "none": 3}
+    table = TABLE + NARROWED
+
+    def setUp(self):
+        super().setUp()
+        self.rows("UPDATE runs SET result = 'leaks', ended_at = (SELECT max(ended_at) FROM flows WHERE run_id = 16)"
+                  " WHERE id = 16", db=self.original)
+
+    def assert_whole(self, db, but=()):
+        super().assert_whole(db, [*but, "flow_changes"])
+
+    def test_reading_changes_nothing(self):
+        # Nothing more, that is, once the killed run has been ended.
+        state = "SELECT result, (SELECT kind FROM gaps WHERE run_id = 16), (SELECT count(*) FROM flow_changes)"
+        self.assertEqual(self.rows(f"{state} FROM runs WHERE id = 16"), [("running", None, 1)])
+        self.report()
+        self.assertEqual(self.rows(f"{state} FROM runs WHERE id = 16"), [("leaks", "sensor-died", 0)])
+        self.assert_whole(self.db)
+        self.frozen = self.db.read_bytes()
+        super().test_reading_changes_nothing()

@@ -15,6 +15,11 @@ api.model.example:443 label=model
 *.pkg.example:80,443
 exception tcp {DEPLOY}:22 label=deploy
 """
+# What the fixtures of 1.1.0 and later add to it. The credential is "made-up-token".
+NARROWED = """broker 127.0.0.1:3128
+https://git.example/team/app method=GET,HEAD
+https://git.example/team/app/login method=POST credential=b28d90dd2009728f canaries=expected
+"""
 ALL, FIREWALL = "all controls", "firewall only"
 DAY = 86_400 * wire.SECOND
 
