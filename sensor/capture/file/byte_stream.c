@@ -8,7 +8,7 @@
 #include "sensor/base/memory.h"
 
 /* Large enough to make system calls rare, and small enough to stay in the processor's cache. */
-#define BUFFER_SIZE (64 * KIB)
+#define BUFFER_SIZE (256 * KIB)
 
 enum { WINDOW_BITS_FOR_GZIP = 16 + MAX_WBITS };
 

@@ -10,11 +10,9 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define FULL_ROW 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255
 
-enum { BLOCK = CLASS_BLOCK, DOUBLINGS = 5, LANES = 4 };
+enum { BLOCK = CLASS_BLOCK, DOUBLINGS = 5, WIDE = 8 };
 
-typedef uint64_t lanes __attribute__((vector_size(LANES * sizeof(uint64_t))));
-
-_Static_assert(CLASS_PART_BLOCKS % LANES == 0 && CLASS_RUN_MAX <= BLOCK / 2, "for map_runs");
+_Static_assert(CLASS_PART_BLOCKS % WIDE == 0 && CLASS_RUN_MAX <= BLOCK / 2, "for map_runs");
 
 const struct byte_class class_ascii = {{{FULL_ROW}, {0}}};
 struct class_search class_searches[4];
@@ -37,12 +35,6 @@ ALWAYS_INLINE uint64_t
 first_bits(size_t count)
 {
 	return UINT64_MAX >> (BLOCK - count);
-}
-
-ALWAYS_INLINE uint64_t
-merge(const lanes *words)
-{
-	return (*words)[0] | (*words)[1] | (*words)[2] | (*words)[3];
 }
 
 /* For a `mark` that always reads a whole block. */
@@ -115,34 +107,34 @@ mark_all(marker *mark, const struct byte_class *class, struct cursor bytes, uint
 
 /* A run that begins in a block's second half is seen in a copy that lies half a block further. */
 ALWAYS_INLINE bool
-map_runs(
-    marker *mark, const struct byte_class *class, struct cursor part, unsigned least, uint64_t *out)
+map_runs(marker *mark, const struct byte_class *class, struct cursor part, unsigned least,
+    uint64_t *restrict out)
 {
 	enum { HALF = BLOCK / 2 };
-	uint64_t marks[CLASS_PART_BLOCKS + LANES + 1];
+	uint64_t marks[CLASS_PART_BLOCKS + WIDE + 1];
 	size_t count = (part.left + BLOCK - 1) / BLOCK;
 	unsigned steps[DOUBLINGS];
-	lanes all = {0};
+	uint64_t all[WIDE] = {0};
 
-	memset(marks + count, 0, (LANES + 1) * sizeof *marks);
+	memset(marks + count, 0, (WIDE + 1) * sizeof *marks);
 	mark_all(mark, class, part, marks);
 	plan_steps(least, steps);
-	for (size_t at = 0; at < count; at += LANES) {
-		lanes first, second;
+	/* Compilers turn an inner loop of fixed length into vectors. */
+	for (size_t at = 0; at < count; at += WIDE)
+		for (size_t lane = 0; lane < WIDE; lane++) {
+			uint64_t first = marks[at + lane];
+			uint64_t second = first >> HALF | marks[at + lane + 1] << HALF;
 
-		memcpy(&first, marks + at, sizeof first);
-		memcpy(&second, marks + at + 1, sizeof second);
-		second = first >> HALF | second << HALF;
 #pragma GCC unroll 5
-		for (unsigned i = 0; i < DOUBLINGS; i++) {
-			first &= first >> steps[i];
-			second &= second >> steps[i];
+			for (unsigned i = 0; i < DOUBLINGS; i++) {
+				first &= first >> steps[i];
+				second &= second >> steps[i];
+			}
+			all[lane] |= out[at + lane] = first | second << HALF;
 		}
-		first |= second << HALF;
-		all |= first;
-		memcpy(out + at, &first, sizeof first);
-	}
-	return merge(&all) != 0;
+	for (size_t lane = 1; lane < WIDE; lane++)
+		all[0] |= all[lane];
+	return all[0] != 0;
 }
 
 ALWAYS_INLINE size_t
@@ -152,14 +144,14 @@ ascii_end(marker *mark, struct cursor bytes, size_t at)
 	enum { STEP = 4 * BLOCK };
 
 	for (; at + STEP <= bytes.left; at += STEP) {
-		lanes all = {0}, next;
+		uint64_t __attribute__((vector_size(32))) all = {0}, next;
 
 #pragma GCC unroll 8
 		for (size_t i = 0; i < STEP; i += sizeof next) {
 			memcpy(&next, bytes.at + at + i, sizeof next);
 			all |= next;
 		}
-		if (merge(&all) & UINT64_C(0x8080808080808080))
+		if ((all[0] | all[1] | all[2] | all[3]) & UINT64_C(0x8080808080808080))
 			break;
 	}
 	return find_run(mark, &not_ascii, bytes, at, 1);

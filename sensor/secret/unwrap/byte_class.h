@@ -6,7 +6,11 @@
 
 enum { CLASS_RUN_MAX = 32, CLASS_LIST_SPARE = 4 };
 /* A layer's piece fits in one part, with its tail. */
-enum { CLASS_BLOCK = 64, CLASS_PART_BLOCKS = 72, CLASS_PART_MAX = CLASS_PART_BLOCKS * CLASS_BLOCK };
+enum {
+	CLASS_BLOCK = 64,
+	CLASS_PART_BLOCKS = 136,
+	CLASS_PART_MAX = CLASS_PART_BLOCKS * CLASS_BLOCK
+};
 
 /* A set of byte values, laid out for a processor's table look-up. A zeroed one is empty. */
 struct byte_class {

@@ -13,7 +13,7 @@
 #include "sensor/secret/unwrap/table.h"
 #include "sensor/secret/unwrap/unescape.h"
 
-enum { TAIL = UNWRAP_TAIL_SIZE, PIECE_MAX = 4096, CODING_BITS = 8 };
+enum { TAIL = UNWRAP_TAIL_SIZE, PIECE_MAX = 8192, CODING_BITS = 8 };
 
 /* A tail and the piece behind it. Offsets in the stream count from its last break. */
 struct window {

@@ -9,6 +9,8 @@
 enum { ANY_BYTE = 1 << 0, DIGITS = 1 << 1 };
 
 static uint8_t needs[256], offers[256];
+/* Most escapes are JSON's lead and one character, and stand for no other lead. */
+static uint8_t short_meanings[256];
 
 static __attribute__((constructor)) void
 sort_bytes(void)
@@ -18,14 +20,18 @@ sort_bytes(void)
 
 		needs[c] = is_digit ? ANY_BYTE : c < ' ' ? DIGITS : 0;
 		offers[c] = needs[c] != 0 ? ANY_BYTE | DIGITS : ANY_BYTE;
+		if (table_escape(json_escape.singles[c]) == NULL)
+			short_meanings[c] = json_escape.singles[c];
 	}
 }
 
-/* Which escape comes next cannot be foreseen, so this does without a branch. */
 static inline void
-raise_if(size_t *mark, bool condition, size_t size)
+note_escaped(struct unescaped *out, bool is_sought, bool joins_digits)
 {
-	*mark = GREATER(*mark, size * condition);
+	if (is_sought)
+		out->sought_size = out->size;
+	if (joins_digits)
+		out->digit_size = out->size;
 }
 
 static inline void
@@ -36,8 +42,7 @@ put(struct unescaped *out, uint8_t byte, unsigned origin)
 	out->bytes[out->size++] = byte;
 	if (origin == ORIGIN_AS_SENT)
 		return;
-	raise_if(&out->sought_size, out->sought[byte], out->size);
-	raise_if(&out->digit_size, needs[byte] & offers[before], out->size);
+	note_escaped(out, out->sought[byte], needs[byte] & offers[before]);
 	out->origins[out->size - 1] = (uint8_t)origin;
 }
 
@@ -115,49 +120,52 @@ hold(struct unescaper *unescaper, uint8_t byte, struct unescaped *out)
 		unescape_finish(unescaper, out);
 }
 
-/* Most escapes are a lead and one character, and stand for no other lead. */
-static inline bool
-take_short_escape(struct cursor text, size_t at, struct unescaped *out)
-{
-	const struct escape *escape = table_escape(text.at[at]);
-	uint8_t meaning;
-
-	if (at + 1 == text.left || escape->singles == NULL ||
-	    (meaning = escape->singles[text.at[at + 1]]) == 0 || table_escape(meaning) != NULL)
-		return false;
-	put(out, meaning, origin_of(escape));
-	return true;
-}
-
 /* A copy of one size costs less than one of the right size, and the surplus is overwritten. */
 static inline void
-take_plain(struct cursor text, size_t at, size_t end, struct unescaped *out)
+copy_plain(uint8_t *to, const uint8_t *from, size_t size, size_t readable)
 {
 	enum { USUAL_MAX = 192 };
 
-	if (end - at <= USUAL_MAX && at + USUAL_MAX <= text.left)
-		memcpy(out->bytes + out->size, text.at + at, USUAL_MAX);
+	if (size <= USUAL_MAX && readable >= USUAL_MAX)
+		memcpy(to, from, USUAL_MAX);
 	else
-		memcpy(out->bytes + out->size, text.at + at, end - at);
-	out->size += end - at;
+		memcpy(to, from, size);
 }
 
-/* Takes plain text and short escapes, and returns where it stopped. `leads` ends in the size. */
-static size_t
-take_simple(struct cursor text, size_t at, const uint16_t **leads, struct unescaped *result)
+/*
+ * Takes plain text and short escapes, and returns where it stopped. `leads` ends in the size. An
+ * escape counts as if it stood at that end, which can only cause a search too many.
+ */
+static __attribute__((noinline)) size_t
+take_simple(struct cursor text, size_t at, const uint16_t **leads, struct unescaped *out)
 {
-	struct unescaped out = *result;
 	const uint16_t *lead = *leads;
+	const bool *const sought = out->sought;
+	uint8_t *to = out->bytes + out->size, *origin = out->origins + out->size;
+	uint8_t before = out->size > 0 ? to[-1] : ' ', meaning;
+	unsigned any_sought = 0, any_joins = 0;
 
 	while (*lead < at)
 		lead++;
-	for (; at <= *lead; at += 2, lead++) {
-		take_plain(text, at, *lead, &out);
-		if ((at = *lead) == text.left || !take_short_escape(text, at, &out))
+	for (;; at += 2, lead++) {
+		size_t size = *lead - at;
+
+		copy_plain(to, text.at + at, size, text.left - at);
+		to += size;
+		origin += size;
+		at += size;
+		if (at + 1 >= text.left || text.at[at] != '\\' ||
+		    (meaning = short_meanings[text.at[at + 1]]) == 0)
 			break;
+		before = size > 0 ? text.at[at - 1] : before;
+		any_sought |= sought[meaning];
+		any_joins |= needs[meaning] & offers[before];
+		*to++ = before = meaning;
+		*origin++ = ORIGIN_ESCAPE;
 	}
 	*leads = lead;
-	*result = out;
+	out->size = (size_t)(to - out->bytes);
+	note_escaped(out, any_sought, any_joins);
 	return at;
 }
 

@@ -17,7 +17,8 @@ struct unescaped {
 	uint8_t *bytes;
 	uint8_t *origins; /* for each byte; the caller clears them */
 	size_t size;
-	/* Up to the last escaped byte that is sought, and that lengthens an encoded form. */
+	/* At least up to the last escaped byte that is sought, and that lengthens an encoded form.
+	 */
 	size_t sought_size, digit_size;
 	bool too_deep; /* escapes within escapes were let go unfinished */
 };
