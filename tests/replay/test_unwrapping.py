@@ -220,8 +220,13 @@ class Unwrapping(SceneTest):
     def test_so_is_bzip2_that_works_and_yields_nothing(self):
         whole = bz2.compress(b"many words, " * 9)
         self.assertEqual((self.streams(whole * 300 + bz2.compress(self.secret)), self.gaps()), ([PLAIN], []))
-        self.streams((whole[:14] + b"\x06\xff\xff" + whole[17:]) * 300)
+        self.streams((whole[:14] + b"\x7f\xff\xff" + whole[17:]) * 300)
         self.assertEqual(self.gaps(), ["canary-too-large", "canary-unopened"])
+
+    def test_so_is_bzip2_whose_header_is_damaged_into_a_letter(self):
+        whole = bz2.compress(self.secret)
+        self.streams(whole[:14] + b"A" + whole[15:])
+        self.assertEqual(self.gaps(), ["canary-unopened"])
 
     def test_so_are_escapes_that_nest_too_deep(self):
         def escaped(data):

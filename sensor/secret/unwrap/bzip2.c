@@ -9,17 +9,14 @@
 /* The digit gives the size of a block, and the first block's own magic follows it. */
 static const char opening[] = "BZh91AY&SY";
 enum { LEVEL_AT = 3, OPENING_SIZE = sizeof opening - 1, BLOCK_UNIT = 100000 };
-/* Behind the block's checksum and a flag bit stand the top 7 of 24 bits of a place in the block. */
-enum {
-	PLACE_AT = OPENING_SIZE + 4,
-	PLACE_TOP_MAX = 9 * BLOCK_UNIT >> 17,
-	HEADER_SIZE = PLACE_AT + 1
-};
+/* This reaches into the map of the bytes that the block uses, and ends before its data. */
+enum { HEADER_SIZE = 32 };
 
 struct bzip2 {
 	bz_stream stream;
 	size_t header_size, block_size;
 	uint8_t header[HEADER_SIZE];
+	struct cursor held; /* of the header, what the library has not taken yet */
 };
 
 static enum unwrap_step
@@ -41,23 +38,35 @@ decode(bz_stream *stream, struct cursor *in, struct unwrapped *out)
 	return status == BZ_STREAM_END ? UNWRAP_ENDED : UNWRAP_NOT_WRAPPED;
 }
 
-/* A block that breaks off is a gap, so text that only quotes the opening must not pass for one. */
 static bool
 fits_header(size_t at, uint8_t byte)
 {
 	if (at == LEVEL_AT)
 		return byte >= '1' && byte <= '9';
-	if (at == PLACE_AT)
-		return (byte & 0x7f) <= PLACE_TOP_MAX;
 	return at >= OPENING_SIZE || byte == (uint8_t)opening[at];
+}
+
+/* A block that breaks off is a gap, so text that only quotes the opening must not pass for one. */
+static bool
+is_text(const uint8_t *header)
+{
+	static const uint8_t usual[] = {'\t', '\n', '\r', '\033'};
+
+	for (size_t at = OPENING_SIZE; at < HEADER_SIZE; at++)
+		if (header[at] < ' ' && memchr(usual, header[at], sizeof usual) == NULL)
+			return false;
+	return true;
 }
 
 static enum unwrap_step
 read_bzip2(void *state, struct cursor *in, struct unwrapped *out)
 {
 	struct bzip2 *bzip2 = state;
-	struct cursor header = cur_make(bzip2->header, HEADER_SIZE);
+	enum unwrap_step step;
 
+	if (bzip2->held.left > 0 &&
+	    (step = decode(&bzip2->stream, &bzip2->held, out)) != UNWRAP_NEEDS_INPUT)
+		return step;
 	if (bzip2->block_size > 0)
 		return decode(&bzip2->stream, in, out);
 	for (uint8_t byte; bzip2->header_size < HEADER_SIZE;) {
@@ -67,10 +76,13 @@ read_bzip2(void *state, struct cursor *in, struct unwrapped *out)
 			return UNWRAP_NOT_WRAPPED;
 		bzip2->header[bzip2->header_size++] = byte;
 	}
+	if (is_text(bzip2->header))
+		return UNWRAP_NOT_WRAPPED;
 	out->deposit = bzip2->block_size = (size_t)(bzip2->header[LEVEL_AT] - '0') * BLOCK_UNIT;
-	if (BZ2_bzDecompressInit(&bzip2->stream, 0, 0) != BZ_OK ||
-	    decode(&bzip2->stream, &header, out) != UNWRAP_NEEDS_INPUT)
+	if (BZ2_bzDecompressInit(&bzip2->stream, 0, 0) != BZ_OK)
 		return UNWRAP_TOO_LARGE;
+	/* The deposit is charged before any work is done. */
+	bzip2->held = cur_make(bzip2->header, HEADER_SIZE);
 	return UNWRAP_NEEDS_ROOM;
 }
 
