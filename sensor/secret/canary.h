@@ -35,6 +35,9 @@ bool canaries_share(const struct canaries *set, const struct canary_match *match
 
 void canaries_scan(
     const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
+/* The same, for bytes that are known to be ASCII. */
+void canaries_scan_ascii(
+    const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
 /*
  * For text that was scanned as it was sent, and whose escapes are now undone. `origins` says of
  * each byte how it was sent, as in unescape.h. With NULL, this is canaries_scan.

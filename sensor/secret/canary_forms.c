@@ -255,6 +255,19 @@ canaries_scan_unescaped(const struct canaries *set, struct cursor bytes, const u
 }
 
 void
+canaries_scan_ascii(
+    const struct canaries *set, struct cursor bytes, canary_found *found, void *context)
+{
+	const struct scan scan = {set, found, context, bytes.at, NULL};
+
+	if (set->count == 0 || bytes.left < CANARY_SIZE_MIN)
+		return;
+	if (set->has_non_ascii)
+		canaries_match(&scan, bytes, ENCODING_PLAIN, NULL);
+	match_text(&scan, bytes);
+}
+
+void
 canaries_scan_encoded(const struct canaries *set, struct cursor bytes, const uint8_t *origins,
     canary_found *found, void *context)
 {

@@ -152,6 +152,8 @@ scan(const struct hits *hits, const struct layer_text *text, size_t size, canary
 
 	if (text->only_encoded)
 		canaries_scan_encoded(hits->set, bytes, text->origins, found, context);
+	else if (text->is_ascii)
+		canaries_scan_ascii(hits->set, bytes, found, context);
 	else
 		canaries_scan_unescaped(hits->set, bytes, text->origins, found, context);
 }

@@ -270,7 +270,7 @@ read_text(struct layer *layer, struct text *text, struct cursor piece)
 	if (GREATER(text->sought_size, text->digit_size) > window.offset && out.size > old_size)
 		layer->unwrapper->search(layer->unwrapper,
 		    &(struct layer_text){cur_make(bytes, out.size), old_size, layer->encoding,
-		        origins, text->sought_size <= window.offset, true});
+		        origins, text->sought_size <= window.offset, true, false});
 	keep_tail(text->tail, bytes, out.size);
 	keep_tail(text->origins, origins, out.size);
 	text->size = window.offset + out.size;
@@ -314,8 +314,8 @@ read_run(struct layer *layer, struct cursor run, size_t old_size, bool goes_on)
 
 	if (run.left > old_size)
 		unwrapper->search(unwrapper,
-		    &(struct layer_text){
-		        run, old_size, layer->encoding, NULL, false, layer->depth > 0});
+		    &(struct layer_text){run, old_size, layer->encoding, NULL, false,
+		        layer->depth > 0, !unwrapper->seeks_binary});
 	if (layer->text != NULL)
 		cur_take_up_to(&run, old_size);
 	else if (!goes_on && run.left < WRAPPING_RUN_MIN &&
