@@ -160,17 +160,33 @@ read_calendar(const char *text, int64_t *out, struct error *err)
 	return 1;
 }
 
+/* A lone m is surely minutes only behind hours, as in 1h30m. */
+static bool
+may_mean_months(const char *at)
+{
+	int before = 0;
+
+	while (*(at += strspn(at, "0123456789., ")) != '\0') {
+		int first = tolower((unsigned char)*at++);
+
+		if (first == 'm' && !isalpha((unsigned char)*at) && before != 'h')
+			return true;
+		at += strcspn(at, "0123456789., ");
+		before = first;
+	}
+	return false;
+}
+
 int
 typed_past_parse(const char *text, int64_t now, int64_t *out, struct error *err)
 {
 	int64_t age = strcasecmp(text, "yesterday") == 0 ? 86400 * SECOND : 0;
-	const char *unit = text + strspn(text, "0123456789. ");
 	const char *rest = age > 0 || strcasecmp(text, "now") == 0 ? "" : read_span(text, &age);
 	int status;
 
 	if (rest != NULL && (*rest == '\0' || strcasecmp(rest, "ago") == 0)) {
 		/* Months that are taken for minutes would cost all that there is. */
-		if (tolower((unsigned char)*unit) == 'm' && !isalpha((unsigned char)unit[1]))
+		if (may_mean_months(text))
 			return error_set(
 			    err, "'%.60s' could mean minutes or months: write min or months", text);
 		*out = GREATER(now - age, 0);

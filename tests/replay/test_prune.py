@@ -73,7 +73,7 @@ class Prune(RoundsTest):
             self.assertEqual(cutoff(text).isoformat(), "2026-10-31T00:00:00+00:00", text)
         for text, days in (("30d", 30), ("30 days", 30), ("30 Days ago", 30), ("36h", 1.5), ("1.5d", 1.5), ("now", 0),
                            ("1d12h", 1.5), ("2 weeks, 1 day", 15), ("6 months", 180), ("1y", 365), ("720min", 0.5),
-                           ("yesterday", 1)):
+                           ("yesterday", 1), ("11h60m", 0.5), ("1d 11 Hours 60 m ago", 1.5)):
             start = time.time()
             then = cutoff(text).timestamp() + days * DAY
             self.assertTrue(start - 1 <= then <= time.time() + 1, text)
@@ -83,7 +83,8 @@ class Prune(RoundsTest):
         for text, cause in (("6m", "minutes or months"), ("6M ago", "minutes or months"), ("30", "neither"),
                             ("", "neither"), ("-30d", "neither"), ("1,5d", "neither"), ("2026-02-30", "neither"),
                             ("31/10/2026", "neither"), ("9" * 400 + "d", "neither"), ("1e3d", "neither"),
-                            ("2026-10-31 12:00", "time zone")):
+                            ("2026-10-31 12:00", "time zone"), ("1y6m", "minutes or months"),
+                            ("1 year, 1 M ago", "minutes or months")):
             self.assertRegex(self.sensor("prune", f"--before={text}", status=2).stderr, f"--before.*({cause}|empty)")
         self.assertIn("--older-than", self.sensor("prune", status=2).stderr)
         self.assertEqual(self.runs(), [1])
