@@ -21,6 +21,8 @@ enum { VERSION_SETTLED = 1, FRAMES_AT = 1, JUDGEMENT_AT = 44, ENDED_AT = 62 };
 #define USEC(value, name) value " AS \"" name "%\""
 #define LIST(value, from, name)                                                                    \
 	"(SELECT group_concat(hex(" value ")) FROM " from ") AS \"" name "[\""
+/* A merged run's may be anything, and one that the server refuses would hold up all other runs. */
+#define COUNT(name) "max(CAST(" name " AS INTEGER), 0) AS " name
 
 /* clang-format off */
 #define DISTINCT_LIST(value, from, name) \
@@ -60,7 +62,8 @@ static const char run_row[] =
     "WITH g AS MATERIALIZED (SELECT * FROM gaps WHERE run_id = ?1)"
     " SELECT uuid, id, host, source, live, round, agent, controls, note, "
     TIME("ifnull(started_at, '')", "started_at") ", " TIME("ended_at", "ended_at") ","
-    " frames, frames_out, dropped, coverage, sensor_version, follows, judgement, result, "
+    COUNT("frames") ", " COUNT("frames_out") ", " COUNT("dropped") ","
+    " coverage, sensor_version, follows, judgement, result, "
     LIST("kind", "g", "gap_kinds") ", " LIST("detail", "g", "gap_details") ","
     " '[' || ifnull((SELECT group_concat(max(CAST(count AS INTEGER), 0)) FROM g), '') || ']' AS gap_counts,"
     " ?2 AS alive, ?3 AS version, ?4 AS stamp, ?5 AS flows_passed, ?6 AS changes_passed, ?7 AS complete"

@@ -153,6 +153,13 @@ class OldestRelease(ShipTest):
         self.assertEqual(self.server.rows("SELECT toYear(started_at) FROM egress.flows ORDER BY id"),
                          [(1970,), (2105,)])
 
+    def test_a_merged_run_with_false_counts_holds_up_no_other(self):
+        self.read(rounds.quiet(), "--db", "other.db")
+        self.rows("UPDATE runs SET frames = 'x', frames_out = 1.5, dropped = -1", db=self.dir / "other.db")
+        self.sensor("merge", "other.db")
+        self.read(rounds.leak())
+        self.assertEqual(self.sent(), (2, 3))
+
     def test_more_runs_than_a_page_in_more_months_than_an_insert_takes(self):
         self.read(rounds.leak())
         self.rows("WITH RECURSIVE n(id) AS (SELECT 2 UNION ALL SELECT id + 1 FROM n WHERE id < 1100)"
