@@ -5,16 +5,20 @@
 #include "schema/store/dbfile.h"
 #include "schema/store/sql.h"
 #include "sensor/base/hash.h"
+#include "sensor/base/timestamp.h"
 
 #define BATCH_SIZE (8 * MIB)
 /* By default, ClickHouse refuses an INSERT that touches more partitions than this. */
 enum { BATCH_RUNS = 100 };
 
 /*
- * A version's bits, from the top: the sensor ended the run; the judgement; the frames; it has a
- * result. So a copy that was taken on the way never replaces what came later.
+ * A version's bits, from the top: the sensor ended the run; its progress; the judgement; it has a
+ * result. Progress is the frames, so a copy that was taken on the way never replaces what came
+ * later. Once the run has ended, it is when it was last judged again, since each database numbers
+ * its own judgements.
  */
-enum { VERSION_SETTLED = 1, FRAMES_AT = 1, JUDGEMENT_AT = 44, ENDED_AT = 62 };
+enum { VERSION_SETTLED = 1, JUDGEMENT_AT = 1, PROGRESS_AT = 19, ENDED_AT = 62 };
+#define BELOW_PROGRESS ((UINT64_C(1) << PROGRESS_AT) - 1)
 
 /* A column's name ends in one of these where its value is to be converted. */
 #define TIME(value, name) value " AS \"" name "@\""
@@ -75,7 +79,8 @@ static const char run_state[] =
     " (SELECT min(kind) FROM capture_gaps WHERE run_id = r.id"
     "  AND kind IN ('sensor-died', 'merged-unfinished', 'still-running')),"
     " ifnull((SELECT judged_at FROM judgements WHERE run_id = r.id AND number = r.judgement), '')"
-    "  || ifnull(note, '')"
+    "  || ifnull(note, ''),"
+    " (SELECT max(judged_at) FROM judgements WHERE run_id = r.id AND number > 1)"
     " FROM runs r WHERE uuid = ? AND (live OR result <> 'running')";
 /* clang-format on */
 
@@ -252,6 +257,14 @@ bits(int64_t value, int from, int to)
 	return LESSER((uint64_t)value, (UINT64_C(1) << (to - from)) - 1) << from;
 }
 
+static int64_t
+milliseconds_of(const char *text)
+{
+	int64_t time;
+
+	return text != NULL && timestamp_parse(text, &time) ? time / MILLISECOND : 0;
+}
+
 /* Leaves `run->id` 0 if there is none to send. */
 static int
 find_run(struct store *st, const char *uuid, struct run *run, struct error *err)
@@ -261,14 +274,16 @@ find_run(struct store *st, const char *uuid, struct run *run, struct error *err)
 
 	if (query_next(row)) {
 		const char *early_end = query_text(row, 5), *rest = query_text(row, 6);
-		bool is_settled = query_int(row, 2) != 0;
+		bool is_settled = query_int(row, 2) != 0,
+		     has_ended = is_settled && early_end == NULL;
+		int64_t progress =
+		    has_ended ? milliseconds_of(query_text(row, 7)) : query_int(row, 4);
 
 		hash_sha256_text(rest, strlen(rest), digest);
 		digest[15] = '\0';
 		*run = (struct run){query_int(row, 0), query_int(row, 1),
-		    (uint64_t)(is_settled && early_end == NULL) << ENDED_AT |
-		        bits(query_int(row, 3), JUDGEMENT_AT, ENDED_AT) |
-		        bits(query_int(row, 4), FRAMES_AT, JUDGEMENT_AT) | is_settled,
+		    (uint64_t)has_ended << ENDED_AT | bits(progress, PROGRESS_AT, ENDED_AT) |
+		        bits(query_int(row, 3), JUDGEMENT_AT, PROGRESS_AT) | is_settled,
 		    strtoull(digest, NULL, 16), !is_settled,
 		    early_end != NULL && strcmp(early_end, "sensor-died") == 0};
 	}
@@ -280,11 +295,12 @@ static bool
 resume(struct run *run, struct bookmark *mark)
 {
 	bool was_running = !(mark->version & VERSION_SETTLED);
+	uint64_t judged = run->version & BELOW_PROGRESS;
 
 	/* A power cut takes back the last commits, which may have been shipped. */
-	if (run->has_died && !mark->complete &&
-	    run->version >> JUDGEMENT_AT == mark->version >> JUDGEMENT_AT)
-		run->version = GREATER(run->version, mark->version | VERSION_SETTLED);
+	if (run->has_died && mark->version >> ENDED_AT == 0 &&
+	    (!mark->complete || judged > (mark->version & BELOW_PROGRESS)))
+		run->version = GREATER(run->version, (mark->version & ~BELOW_PROGRESS) | judged);
 	if (run->version < mark->version)
 		return false;
 	/* The list of changes goes when a run ends, so then all is sent once more. */

@@ -105,6 +105,26 @@ class OldestRelease(ShipTest):
         self.ship()
         self.assert_same()
 
+    def test_of_two_databases_the_one_that_judged_last_counts(self):
+        self.read(rounds.leak())
+        self.sensor("merge", "--db", "fleet.db", self.db)
+        self.sensor("allow", "add", wire.OUTSIDE, "--db", "fleet.db")
+        for times in 1, 3:
+            for _ in range(times):
+                self.sensor("classify", "--run", 1, "--db", "fleet.db")
+            self.assertEqual(self.sent("--db", "fleet.db"), (1, 1))
+            self.sensor("classify", "--run", 1, status=1)
+            self.assertEqual((self.sent(), self.sent("--db", "fleet.db")), ((1, 1), (0, 0)))
+            self.assert_same()
+
+    def test_a_judgement_counts_after_the_clock_was_set_back(self):
+        self.read(rounds.leak())
+        for _ in range(2):
+            self.rows("UPDATE judgements SET judged_at = '2099-01-01T00:00:00.000000Z'")
+            self.ship()
+            self.sensor("classify", "--run", 1, status=1)
+            self.assertEqual(self.sent(), (1, 1))
+
     def test_the_views_and_the_queries_of_the_manual(self):
         for host, count in ("build-1", 2), ("build-2", 1), (ODD, 0):
             capture = rounds.quiet()

@@ -79,6 +79,11 @@ class Following(test_ship.ShipTest):
         self.assertEqual(self.server.rows("SELECT kind FROM egress.gaps"), [("sensor-died",)])
         self.assertEqual(self.server.rows("SELECT result, complete FROM egress.runs"), [("leaks", 1)])
         self.assertEqual(self.sent(), (0, 0))
+        self.sensor("allow", "add", OTHER4)
+        self.sensor("classify", "--run", 1, status=3)
+        self.ship()
+        self.assertEqual(self.server.rows("SELECT * FROM egress.leaks"), [])
+        self.assertEqual(self.sent(), (0, 0))
 
     def test_a_dead_sensor_gives_no_heartbeat_where_ship_may_not_write(self):
         self.watch().stop(status=None, how=signal.SIGKILL)
@@ -107,6 +112,20 @@ class Following(test_ship.ShipTest):
         watch.stop(status=1)
         self.ship()
         self.assertEqual(json.loads(self.ship("--db", "fleet.db", "--json").stdout)["unchanged"], 1)
+        self.assert_same()
+
+    def test_nor_does_a_copy_that_was_judged_again(self):
+        watch = self.watch()
+        self.sensor("merge", "--db", "fleet.db", self.db)
+        self.sensor("classify", "--db", "fleet.db", "--run", 1, status=3)
+        self.ship("--db", "fleet.db")
+        self.leak(7000)
+        wait_for(lambda: self.ship() and self.server.shows("SELECT 1 FROM egress.leaks"), "the leak")
+        self.leak(7001)
+        wait_for(lambda: self.value("SELECT count(*) FROM leaks") == 2, "the second leak")
+        watch.stop(status=None, how=signal.SIGKILL)
+        self.ship()
+        self.assertEqual(self.sent("--db", "fleet.db"), (0, 0))
         self.assert_same()
 
     def test_no_packet_key_or_command_line_leaves(self):
