@@ -66,6 +66,8 @@ struct pipeline_options {
 	bool keep_keys;                  /* fills in each flow's key_log */
 	bool live;
 	bool has_periods; /* pipeline_set_period will be called, though it is not live */
+	/* For kept packets: reads on past a hole that began while the server had no parser. */
+	bool skips_unread;
 };
 
 struct pipeline_totals {

@@ -21,6 +21,7 @@ struct tcp_payload {
 	struct stream streams[2];
 	int64_t highest[2]; /* offsets, which unlike sequence numbers never wrap */
 	struct ranges sent;
+	bool server_read; /* with `skips_unread`: it had a parser after its latest segment */
 };
 
 /* One side's stream being read. */
@@ -303,14 +304,18 @@ read_payload(struct tcp *tcp, const struct packet *packet, enum side side, struc
 		hits_scan(obs->hits, packet->payload);
 	if (side == SIDE_CLIENT && !tcp->sides[side].syn && offset >= stream->next)
 		dialogue_retry(payload->talk, obs);
+	if (side == SIDE_SERVER && obs->skips_unread && !payload->server_read)
+		stream->next = GREATER(stream->next, offset);
 	if (side == SIDE_SERVER && offset == stream->next)
 		dialogue_overhear(payload->talk, packet->payload, obs);
 	obs->held = offset != stream->next || stream->waiting != NULL || stream->next == 0;
 	stream_add(stream, offset, packet->payload, packet->missing, &reader);
 	if (stream->waiting != NULL && dialogue_unwanted(payload->talk, side) != UINT64_MAX)
 		obs->inspected = true;
-	if (side == SIDE_SERVER)
+	if (side == SIDE_SERVER) {
+		payload->server_read = obs->skips_unread && dialogue_reads_server(payload->talk);
 		return 0;
+	}
 	stream->keeps_flight = obs->keys != NULL && obs->facts->decrypted != DECRYPTED_NO_TLS;
 	note_retransmissions(stream, obs);
 	obs->unread |= stream->overflowed || offset < 0;

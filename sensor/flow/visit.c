@@ -49,7 +49,7 @@ begin_visit(struct visit *visit, struct pipeline *pipeline, struct flow *flow)
 {
 	*visit = (struct visit){pipeline, flow,
 	    {&flow->facts, pipeline->totals.frames, flow->hits, visit, on_answer,
-	        .spelling = on_spelling},
+	        .spelling = on_spelling, .skips_unread = pipeline->options.skips_unread},
 	    {pipeline->relays, &flow->facts, &flow->relay, flow}, false};
 	if (flow->relay != NULL || flow->facts.ends.place == PLACE_LOOPBACK ||
 	    relays_are_waiting(pipeline->relays)) {

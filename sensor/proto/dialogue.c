@@ -583,6 +583,12 @@ dialogue_is_opaque(struct dialogue *talk)
 }
 
 bool
+dialogue_reads_server(struct dialogue *talk)
+{
+	return current(talk, SIDE_SERVER)->protocol != NULL;
+}
+
+bool
 dialogue_is_mid_message(const struct dialogue *talk)
 {
 	for (; talk != NULL; talk = talk->next) {

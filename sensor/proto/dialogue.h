@@ -28,6 +28,8 @@ uint64_t dialogue_unwanted(struct dialogue *talk, enum side side);
 bool dialogue_is_reading(struct dialogue *talk);
 /* Whether no protocol fits them. */
 bool dialogue_is_opaque(struct dialogue *talk);
+/* Whether the server's next bytes have a parser. Those of a greeting have none. */
+bool dialogue_reads_server(struct dialogue *talk);
 bool dialogue_is_mid_message(const struct dialogue *talk);
 /* For a connection joined midway: if nothing was recognised so far, tries again from here. */
 void dialogue_retry(struct dialogue *talk, struct observer *obs);

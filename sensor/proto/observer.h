@@ -67,7 +67,8 @@ struct observer {
 	struct map *routes; /* with keys: to the connections that can move between flows */
 	int64_t now;
 	bool keep_keys;
-	bool decrypted; /* the bytes in hand were */
+	bool skips_unread; /* see pipeline_options */
+	bool decrypted;    /* the bytes in hand were */
 };
 
 /* A hello that was read whole has no name to hide, but one that cannot be read may have any. */

@@ -322,6 +322,54 @@ class CanaryHits(VerifyTest):
         self.assertIn("no packets to search", done.stderr)
 
 
+class Greetings(VerifyTest):
+    """Only the first segment of a greeting is kept, so the server's later ones lie behind a hole."""
+    SOCKS_4 = b"\4\1\1\xbb\xcb\0\x71\x42"
+    HELLO = wire.tls_hello("drop.test")
+    # What the client sends ahead of the greeting; after it; and after a reply that is not SOCKS.
+    NO_PROXY = [(b"", SOCKS_4 + b"\1\0", HELLO), (b"", SOCKS_4, b"\0" + HELLO),
+                (b"", b"\5\1\0", b"\5\1\0\3\6x.test\1\xbb" + HELLO),
+                (b"PROXY UNKNOWN\r\n", SOCKS_4 + b"\1\0", HELLO)]
+
+    def converse(self, ahead, first, last, reply=b"no proxy here", lose=False):
+        self.db.unlink(missing_ok=True)
+        capture = wire.Capture().lookup("api.model.example", wire.SERVER)
+        talk = capture.connect(wire.SERVER, 443).send(ahead).receive(b"\4greetings", size=5)
+        if lose:
+            del capture.packets[-1]
+            talk.segment(True, wire.ACK)
+        talk.send(first).receive(reply).send(last).close()
+        self.read(capture, status=1)
+
+    def messages(self, edit=None):
+        if edit:
+            self.rows(edit)
+        shutil.rmtree(self.dir / "bundle", ignore_errors=True)
+        return [fault["message"] for fault in self.faults(self.export()) if not edit or fault["kind"] == "packets"]
+
+    def test_a_reply_that_rules_socks_out(self):
+        for turns in self.NO_PROXY:
+            with self.subTest(turns[:2]):
+                self.converse(*turns)
+                self.assertEqual(self.rows("SELECT name FROM names WHERE source != 'dns'"), [("drop.test",)])
+                self.assertEqual(self.messages(), [])
+                self.assertEqual(self.messages("UPDATE names SET name = 'api.model.example'"),
+                                 ["its packets state the name drop.test, which its stored names lack"])
+
+    def test_the_run_did_not_hear_that_reply_either(self):
+        self.converse(*self.NO_PROXY[0], lose=True)
+        self.assertEqual(self.rows("SELECT name FROM names WHERE source != 'dns'"), [(wire.OUTSIDE,)])
+        self.assertEqual(self.messages(), [])
+        self.assertEqual(len(self.messages("UPDATE names SET name = 'api.model.example'")), 1)
+
+    def test_a_granted_target_cannot_be_disowned(self):
+        self.converse(*self.NO_PROXY[0], reply=b"\0\x5a" + bytes(6))
+        self.assertEqual(self.messages(), [])
+        self.rows("UPDATE flows SET traits = 'opaque' WHERE proto = 'tcp'")
+        self.assertEqual(self.messages("UPDATE names SET name = 'api.model.example'"),
+                         [f"its packets state the name {wire.OUTSIDE}, which its stored names lack"])
+
+
 class NoFalseAlarm(VerifyTest):
     def test_rounds(self):
         self.play()

@@ -40,6 +40,10 @@ differs(struct trial *trial, unsigned difference, uint32_t traits, const char *f
 
 	if (trial->faulted || (change != NULL && (trial->explained & difference)))
 		return;
+	if (change == NULL && trial->tentative) {
+		trial->faulted = true;
+		return;
+	}
 	va_start(args, format);
 	how = mem_vprintf(format, args);
 	va_end(args);

@@ -25,6 +25,7 @@ struct trial {
 	bool cut_off;     /* it was stored while it was open */
 	bool continued;   /* bytes that it sends again may have been read in the run before */
 	bool closed;      /* nothing more is compared */
+	bool tentative;   /* a fault is not reported, since the packets have another reading */
 	bool faulted, lacks_column, has_unread_ppp, is_leak;
 	unsigned explained; /* the differences that have been put down to the parsers */
 	struct map answers;

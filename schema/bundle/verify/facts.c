@@ -201,6 +201,63 @@ may_have_packets(struct checked_run *run, int64_t flow_id)
 	return flow_id >= run->next_kept_id;
 }
 
+static void
+replay(struct trial *trial, bool skips_unread)
+{
+	struct checked_run *run = trial->run;
+	const struct flow_facts *stored = trial->stored;
+	struct pipeline_options options = {.first_flow_id = 1,
+	    .canaries = run->canaries,
+	    .live = trial->cut_off,
+	    .skips_unread = skips_unread};
+	const struct pipeline_sink sink = {trial, keep_nothing, take_flow, take_answer,
+	    ignore_prefix, ignore_activity, ignore_shortfall, ignore_shortfall, NULL, NULL};
+	struct pipeline *pipeline;
+	struct stored_packet kept;
+	struct packet packet;
+
+	/* One flow's packets are only a part of a connection that moved. */
+	if (!(stored->traits & TRAIT_MOVED) || stored->ends.proto != PROTO_UDP)
+		options.keys = kept_keys(run, stored->id);
+	pipeline = pipeline_new(&options, &sink);
+	for (sql_rebind(run->packets, "i", stored->id); packets_next(run->packets, &kept);) {
+		decode(trial, &kept.frame, &packet);
+		pipeline_feed(pipeline, &kept.frame, &packet, kept.passage);
+	}
+	/* Ending a flow reads what its parsers held back, which an open one was stored without. */
+	if (trial->cut_off)
+		pipeline_set_period(pipeline, 0);
+	trial->closed = trial->cut_off;
+	pipeline_finish(pipeline);
+	pipeline_free(pipeline);
+	keys_free(options.keys);
+}
+
+/* On loopback the server's packets are not counted. */
+static bool
+may_lack_server_packets(const struct trial *trial)
+{
+	return trial->deaf_from != 0 &&
+	    (trial->packets < packet_count(trial->stored) ||
+	        trial->stored->ends.place == PLACE_LOOPBACK);
+}
+
+/*
+ * A hole in a server's greeting is either a loss, behind which the run heard nothing, or bytes that
+ * it passed over and did not keep. The facts must agree with one of these readings.
+ */
+static void
+try_each_reading(struct trial *trial)
+{
+	trial->tentative = !trial->faulted && may_lack_server_packets(trial);
+	replay(trial, false);
+	if (trial->tentative && trial->faulted) {
+		trial->tentative = trial->faulted = trial->closed = false;
+		replay(trial, true);
+	}
+	trial->tentative = false;
+}
+
 bool
 check_facts(struct checked_run *run, const struct stored_flow *flow)
 {
@@ -208,34 +265,13 @@ check_facts(struct checked_run *run, const struct stored_flow *flow)
 	    .stored = &flow->facts,
 	    .cut_off = run->cut_off || (flow->facts.traits & TRAIT_HANDED_ON),
 	    .continued = flow->facts.traits & TRAIT_CONTINUED};
-	struct pipeline_options options = {
-	    .first_flow_id = 1, .canaries = run->canaries, .live = trial.cut_off};
-	const struct pipeline_sink sink = {&trial, keep_nothing, take_flow, take_answer,
-	    ignore_prefix, ignore_activity, ignore_shortfall, ignore_shortfall, NULL, NULL};
-	struct pipeline *pipeline;
-	struct stored_packet kept;
-	struct packet packet;
 
 	if (!may_have_packets(run, flow->facts.id))
 		return false;
 	survey(&trial);
 	if (trial.packets == 0)
 		return false;
-	/* One flow's packets are only a part of a connection that moved. */
-	if (!(flow->facts.traits & TRAIT_MOVED) || flow->facts.ends.proto != PROTO_UDP)
-		options.keys = kept_keys(run, flow->facts.id);
-	pipeline = pipeline_new(&options, &sink);
-	for (sql_rebind(run->packets, "i", flow->facts.id); packets_next(run->packets, &kept);) {
-		decode(&trial, &kept.frame, &packet);
-		pipeline_feed(pipeline, &kept.frame, &packet, kept.passage);
-	}
-	/* Ending a flow reads what its parsers held back, which an open one was stored without. */
-	if (trial.cut_off)
-		pipeline_set_period(pipeline, 0);
-	trial.closed = trial.cut_off;
-	pipeline_finish(pipeline);
-	pipeline_free(pipeline);
-	keys_free(options.keys);
+	try_each_reading(&trial);
 	if (trial.whole)
 		check_answers(&trial);
 	run->check->out->flows_with_packets++;
