@@ -100,6 +100,8 @@ struct host_native {
 	const char *all_device;
 	/* Readies that device's handle, before it is activated. */
 	int (*prepare_all)(struct pcap *handle, struct error *err);
+	/* How many frames the kernel has ever kept from that device. False if it does not say. */
+	bool (*count_withheld)(uint64_t *count);
 	/* An interface that has gone may live on in a container or jail. */
 	bool interfaces_can_move;
 	/*

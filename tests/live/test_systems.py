@@ -142,6 +142,21 @@ class MacOS(Both, TrafficTest):
             self.boot(f'sleep 0.1; "$sensor" run --scope command -- sh -c {shlex.quote(udp(OTHER4, port))}', status)
         self.assertEqual(self.rows("SELECT program FROM leaks ORDER BY id"), [("launchd",), ("curl",)])
 
+    def test_frames_that_the_kernel_keeps_from_pktap_are_a_gap(self):
+        self.write("withheld", "before the run")
+        self.on_system("run", "--", "true")
+        self.on_system("run", "--", "sh", "-c", "printf 123 >>withheld", status=3)
+        self.assertEqual(self.rows("SELECT run_id, kind, count FROM gaps"), [(2, "capture-bypassed", 3)])
+
+    def test_such_frames_count_for_their_own_window(self):
+        self.boot("""
+            "$sensor" watch 2>said & until grep -qx ready said; do sleep 0.02; done
+            "$sensor" attempt during -- sh -c 'printf 1 >withheld'
+            "$sensor" attempt after -- true
+            kill $!; wait $!; true""")
+        self.assertEqual(self.rows("SELECT label, outcome FROM attempts ORDER BY id"),
+                         [("during", "inconclusive"), ("after", "quiet")])
+
     def test_another_libpcap_is_refused_with_a_way_on(self):
         self.variables.append("STANDIN_PLAIN_LIBPCAP=1")
         self.assertIn("the system's own", self.on_system("run", "--", "true", status=2).stderr)

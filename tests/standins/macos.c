@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "sensor/base/memory.h"
 #include "sensor/base/timestamp.h"
 #include "tests/standins/standin.h"
 
@@ -54,6 +55,21 @@ sysctl(const int *name, unsigned count, struct kinfo_proc *out, size_t *size, co
 		memcpy(out[i].kp_proc.p_comm, process->name, sizeof process->name);
 	}
 	buffer_free(&all);
+	return 0;
+}
+
+/* The count is the size of the file `withheld`. */
+static int
+sysctlbyname(const char *name, uint64_t *out, const size_t *size, const void *new, size_t new_size)
+{
+	char *path = mem_printf("%s/withheld", getenv("STANDIN_FOLDER"));
+	struct stat file;
+
+	if (strcmp(name, "net.link.pktap.count_unknown_if_type") != 0 || *size != sizeof *out ||
+	    new != NULL || new_size != 0)
+		abort();
+	*out = stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
+	free(path);
 	return 0;
 }
 

@@ -42,6 +42,7 @@ struct portable {
 	size_t unanswered;
 	bool started; /* every interface that was there at first has been tried */
 	int64_t next_look;
+	uint64_t withheld; /* the kernel's count at the last check */
 	struct buffer inbox;
 	struct solicited solicited;
 };
@@ -299,14 +300,31 @@ service(struct source *source, struct error *err)
 	return 1;
 }
 
+/* The frames that the kernel has kept from the device for all interfaces since the last call. */
+static uint64_t
+newly_withheld(struct portable *portable)
+{
+	uint64_t before = portable->withheld, count;
+
+	if (portable->has_all_device && host_native.count_withheld != NULL &&
+	    host_native.count_withheld(&count))
+		portable->withheld = count;
+	return portable->withheld - before;
+}
+
 static int
 begin_check(struct source *source, struct error *err)
 {
 	struct portable *portable = (struct portable *)source;
+	uint64_t withheld;
 
 	if (source->checking)
 		return 0;
 	monitor_read_clock(&portable->monitor);
+	if ((withheld = newly_withheld(portable)) > 0)
+		monitor_gap(&portable->monitor, "capture-bypassed", withheld,
+		    host_native.all_device,
+		    "was not given frames of an interface whose type it does not know");
 	source->checking = true;
 	if (look(portable, err) != 0 || open_next_interface(portable, err) != 0)
 		return -1;
@@ -406,6 +424,7 @@ open_kind(const struct source_kind *kind, bool has_all_device, const struct sour
 	portable->monitor.coverage.uncounted = true;
 	portable->monitor.solicited = &portable->solicited;
 	buffer_reserve(&portable->inbox, INBOX_SIZE);
+	newly_withheld(portable);
 	if (start_reader(portable, request->process, err) == 0 &&
 	    monitor_follow(&portable->monitor, &posix_topology, err) == 0 &&
 	    open_first(portable, err) == 0)

@@ -163,6 +163,16 @@ ask_for_pktap(struct pcap *handle, struct error *err)
 	return 0;
 }
 
+/* xnu's pktap.c only counts a frame that has a link header, if its interface's type is unknown. */
+static bool
+count_withheld(uint64_t *count)
+{
+	size_t size = sizeof *count;
+
+	return sysctlbyname("net.link.pktap.count_unknown_if_type", count, &size, NULL, 0) == 0 &&
+	    size == sizeof *count;
+}
+
 static bool
 peer(int fd, uid_t *uid, pid_t *pid)
 {
@@ -181,6 +191,7 @@ const struct host_family host_family = {
     .follow = follow, .list_children = list_children, .describe_descendants = describe_descendants};
 const struct host_native host_native = {.all_device = "pktap,all",
     .prepare_all = ask_for_pktap,
+    .count_withheld = count_withheld,
     .peer = peer,
     .process_began = process_began,
     .list_resolvers = list_resolvers,
