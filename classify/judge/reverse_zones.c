@@ -50,8 +50,8 @@ reverse_zone_parse(const char *name, struct prefix *out)
 	return true;
 }
 
-void
-reverse_zones_add(struct map *zones, const struct prefix *prefix, uint64_t frame)
+static void
+add_zones(struct map *zones, const struct prefix *prefix, uint64_t frame)
 {
 	unsigned step = label_bits(&prefix->addr);
 	bool added = true;
@@ -65,6 +65,17 @@ reverse_zones_add(struct map *zones, const struct prefix *prefix, uint64_t frame
 		if (added)
 			*since = frame;
 	}
+}
+
+void
+reverse_zones_add(struct map *zones, const struct prefix *prefix, uint64_t frame)
+{
+	struct addr mapped = addr_through_nat64(&prefix->addr);
+	struct prefix translated = prefix_of(&mapped, NAT64_BYTES * 8U + prefix->bits);
+
+	add_zones(zones, prefix, frame);
+	if (prefix->addr.family == ADDR_V4 && addr_behind_nat64(&mapped).family == ADDR_V4)
+		add_zones(zones, &translated, frame);
 }
 
 bool

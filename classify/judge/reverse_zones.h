@@ -11,7 +11,10 @@ enum { REVERSE_ZONES_MAX = 1000000 };
 /* The network that a name stands for. It is one address for a PTR name. */
 bool reverse_zone_parse(const char *name, struct prefix *out);
 
-/* Notes the zones that hold all of `prefix`. `zones` starts zeroed, and frames must not fall. */
+/*
+ * Notes the zones that hold all of `prefix`, as it is and as NAT64 shows it. `zones` starts zeroed,
+ * and frames must not fall.
+ */
 void reverse_zones_add(struct map *zones, const struct prefix *prefix, uint64_t frame);
 /* Whether the zone was noted before `frame`. */
 bool reverse_zones_have(const struct map *zones, const struct prefix *zone, uint64_t frame);

@@ -18,6 +18,11 @@ def padded(name, size):
     return dns_query(name, additional=[opt((12, bytes(size - len(dns_query(name, additional=[opt()])) - 4)))])
 
 
+def zones(*addresses):
+    names = [reverse_name(address) for address in addresses]
+    return {name.split(".", cut)[-1] for name in names for cut in range(name.count(".") + 1)}
+
+
 class Queries(SceneTest):
     def ask(self, why, queries, wanted, capture=None, **how):
         """Sends each query over UDP and over TCP, in a flow of its own."""
@@ -78,10 +83,6 @@ class Queries(SceneTest):
 
     @each_family
     def test_keys_on_the_way_to_a_reverse_name(self):
-        def zones(*addresses):
-            names = [reverse_name(address) for address in addresses]
-            return {name.split(".", cut)[-1] for name in names for cut in range(name.count(".") + 1)}
-
         net = self.net
         known = zones(net.host, net.listed, net.server)
         self.ask("own, listed and tied", [dns_query(name, kind) for name in sorted(known) for kind in (DS, DNSKEY)],
@@ -93,6 +94,17 @@ class Queries(SceneTest):
             f"0.{reverse_name(net.host)}", "02.ip6.arpa"]
         self.ask("others", [*(dns_query(name, DS) for name in others), dns_query(parent, NS)], "leak dns-name",
                  self.tied())
+
+    def test_keys_on_the_way_to_a_reverse_name_through_nat64(self):
+        table = f"resolver {{resolver}}\n{API}\n100.80.0.0/13\n11.1.2.3\n169.254.7.7\n"
+        known = [f"64:ff9b::{address}" for address in (self.net.server, self.net.resolver, "11.1.2.3", "100.87.1.9")]
+        queries = [dns_query(reverse_name(address), wire.PTR) for address in known]
+        queries += [dns_query(name, kind) for name in sorted(zones(*known)) for kind in (DS, DNSKEY)]
+        self.ask("listed and tied", queries, "allowed lookup", self.tied(), table=table)
+        self.ask("not yet tied", [dns_query(reverse_name(known[0]), DS)], "leak dns-name", table=table)
+        others = zones("64:ff9b::11.1.2.4", "64:ff9b::100.88.0.1", "64:ff9b::169.254.7.7", "64:ff9b:1::11.1.2.3")
+        self.ask("others", [dns_query(name, DS) for name in sorted(others - zones(*known))], "leak dns-name",
+                 self.tied(), table=table)
 
     def test_keys_above_and_within_a_listed_network(self):
         table = "resolver {resolver}\n100.80.0.0/12\ninbound tcp 0.0.0.0/0:22\n"
