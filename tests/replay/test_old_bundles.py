@@ -18,6 +18,8 @@ from tests.support.campaign import CANARY, CampaignTest, contents, sum_again
 from tests.support.harness import ROOT
 
 LEAKS = {"bundle-1.0.0.tar.gz": 5, "bundle-1.1.0.tar.gz": 8}
+# The "openings" bundle has only the clients' side of each connection.
+ODD_TRAFFIC = {"odd-traffic-1.0.0-openings.tar.gz", "odd-traffic-1.0.0.tar.gz", "odd-traffic-1.1.0.tar.gz"}
 
 
 class OldBundles(CampaignTest):
@@ -59,7 +61,9 @@ class OldBundles(CampaignTest):
         self.assertIn("`url_path` of its request", self.sensor("verify", bundle, status=1).stdout)
 
     def test_traffic_that_is_read_differently_today(self):
-        for folder in self.unpacked("odd-traffic-*.tar.gz"):
+        folders = list(self.unpacked("odd-traffic-*.tar.gz"))
+        self.assertLessEqual(ODD_TRAFFIC, {folder.name for folder in folders})
+        for folder in folders:
             with self.subTest(folder.name):
                 self.sensor("verify", folder / "bundle")
 
