@@ -1,5 +1,6 @@
 sources += sensor/capture/source.c sensor/capture/source.h
 sources += sensor/capture/file/byte_stream.c sensor/capture/file/byte_stream.h
+sources += sensor/capture/file/byte_supply.c sensor/capture/file/byte_supply.h
 sources += sensor/capture/file/capture.c sensor/capture/file/capture.h
 sources += sensor/capture/file/capture_set.c sensor/capture/file/capture_set.h
 sources += sensor/capture/file/census.c sensor/capture/file/census.h
@@ -14,6 +15,7 @@ sources += sensor/capture/file/pf_passes.c sensor/capture/file/pf_passes.h
 sources += sensor/capture/file/placement.c sensor/capture/file/placement.h
 sources += sensor/capture/file/placer.c sensor/capture/file/placer.h
 sources += sensor/capture/file/printable.h
+sources += sensor/capture/file/read_ahead.c sensor/capture/file/read_ahead.h
 sources += sensor/capture/file/secrets_ahead.c sensor/capture/file/secrets_ahead.h
 sources += sensor/capture/file/stations.c sensor/capture/file/stations.h
 sources += sensor/capture/live/bypass.c sensor/capture/live/bypass.h

@@ -55,7 +55,7 @@ read_set(const struct capture_set *set, struct placer *placer)
 static uint64_t
 count_from_memory(struct cursor input, bool in_pieces)
 {
-	struct byte_stream_origin origin = {.fd = -1, .memory = input};
+	struct byte_origin origin = {.fd = -1, .memory = input};
 	struct cursor come = cur_make(input.at, 0);
 	struct capture_record record;
 	struct error err;
@@ -94,7 +94,7 @@ fuzz_capture(struct cursor input)
 	}
 	capture_set_free(&set);
 	/* A pipe gives the records that a file does. */
-	if (!byte_stream_is_gzip(input))
+	if (!byte_supply_is_gzip(input))
 		REQUIRE(count_from_memory(input, true) == count_from_memory(input, false));
 }
 

@@ -4,6 +4,7 @@ unit_tests += tests/unit/test_allow_file.c
 unit_tests += tests/unit/test_announce.c
 unit_tests += tests/unit/test_base.c
 unit_tests += tests/unit/test_byte_class.c
+unit_tests += tests/unit/test_byte_stream.c
 unit_tests += tests/unit/test_canary.c
 unit_tests += tests/unit/test_capture.c
 unit_tests += tests/unit/test_claims.c

@@ -67,8 +67,8 @@ describe(struct cursor bytes)
 	    .context = &log, .gap = log_gap, .dropped = log_dropped};
 	struct capture_record record;
 	struct error err;
-	struct capture *capture = capture_open(
-	    "name", (struct byte_stream_origin){.fd = -1, .memory = bytes}, &listener, &err);
+	struct capture *capture =
+	    capture_open("name", (struct byte_origin){.fd = -1, .memory = bytes}, &listener, &err);
 	int got = -1;
 
 	while (capture != NULL && (got = capture_next(capture, &record, &err)) > 0)
@@ -244,7 +244,7 @@ START_TEST(written_frames_read_back_with_their_passage)
 	    .length = 9,
 	    .link_type = LINK_RAW,
 	    .interface = "tun0"};
-	struct byte_stream_origin origin = {.fd = -1};
+	struct byte_origin origin = {.fd = -1};
 	struct capture_record record;
 	struct capture *capture;
 	struct error err;

@@ -53,14 +53,14 @@ capture_check_start(const char *name, struct cursor start, struct error *err)
 {
 	uint32_t magic;
 
-	return byte_stream_is_gzip(start) ? 0 : check_magic(name, start, &magic, err);
+	return byte_supply_is_gzip(start) ? 0 : check_magic(name, start, &magic, err);
 }
 
 static int
 read_failure(const struct capture *capture, struct error *err)
 {
 	return error_set(
-	    err, "%s: reading: %s", capture->name, strerror(capture->input.error_number));
+	    err, "%s: reading: %s", capture->name, strerror(capture->input.supply.error_number));
 }
 
 static int
@@ -68,16 +68,16 @@ read_magic(struct capture *capture, uint32_t *magic, struct error *err)
 {
 	struct byte_stream *input = &capture->input;
 
-	if (byte_stream_fill(input, MAGIC_SIZE) || input->state == BYTES_ENDED)
+	if (byte_stream_fill(input, MAGIC_SIZE) || input->supply.state == BYTES_ENDED)
 		return check_magic(capture->name, input->ready, magic, err);
-	if (input->state == BYTES_FAILED)
+	if (input->supply.state == BYTES_FAILED)
 		return read_failure(capture, err);
 	return error_set(
 	    err, "%s: the gzip data is cut or corrupt before any capture begins", capture->name);
 }
 
 struct capture *
-capture_open(const char *name, struct byte_stream_origin origin, const struct source_sink *listener,
+capture_open(const char *name, struct byte_origin origin, const struct source_sink *listener,
     struct error *err)
 {
 	struct capture *capture = mem_zeroed(1, sizeof *capture);
@@ -103,7 +103,7 @@ report_gap(const struct capture *capture, const char *kind, uint64_t position, c
 	if (capture->listener == NULL)
 		return;
 	detail = mem_printf("%s: nothing was read from byte %" PRIu64 "%s on: %s", capture->name,
-	    position, capture->input.gunzip != NULL ? " (unpacked)" : "", cause);
+	    position, capture->input.supply.gunzip != NULL ? " (unpacked)" : "", cause);
 	capture->listener->gap(capture->listener->context, kind, 1, detail);
 	free(detail);
 }
@@ -122,17 +122,17 @@ finish(struct capture *capture, enum step step, uint64_t position, struct error 
 		    capture->name, capture->unknown_link);
 	if (step == STEP_DAMAGED)
 		report_gap(capture, "file-damaged", position, capture->damage);
-	else if (input->state == BYTES_FAILED)
+	else if (input->supply.state == BYTES_FAILED)
 		return read_failure(capture, err);
-	else if (input->state == BYTES_GZIP_CUT)
+	else if (input->supply.state == BYTES_GZIP_CUT)
 		report_gap(capture, "file-cut", position, "the gzip data is cut short");
-	else if (input->state == BYTES_GZIP_CORRUPT)
+	else if (input->supply.state == BYTES_GZIP_CORRUPT)
 		report_gap(capture, "file-damaged", position, "the gzip data is corrupt");
-	else if (input->state == BYTES_GZIP_LIMIT)
+	else if (input->supply.state == BYTES_GZIP_LIMIT)
 		report_gap(capture, "gzip-limit", position,
 		    "it unpacks to over 1 GiB and 200 times its size; if that is right, gunzip it "
 		    "first");
-	else if (position < input->produced)
+	else if (position < input->supply.produced)
 		report_gap(capture, "file-cut", position, "the file ends inside a record");
 	return 0;
 }
@@ -167,7 +167,7 @@ capture_take(
 {
 	enum step step = STEP_OTHER;
 
-	capture->input.state = BYTES_ENDED;
+	capture->input.supply.state = BYTES_ENDED;
 	while (step == STEP_OTHER) {
 		capture->input.ready = *bytes;
 		if ((step = take_step(capture, out)) == STEP_SHORT)

@@ -20,7 +20,7 @@ struct capture_record {
 };
 
 /* `name` is for messages, and `listener` for gaps and drops, or NULL. Both must outlast it. */
-struct capture *capture_open(const char *name, struct byte_stream_origin origin,
+struct capture *capture_open(const char *name, struct byte_origin origin,
     const struct source_sink *listener, struct error *err);
 /* Returns 1 with a record that lasts until the next call, 0 at the end, or -1. */
 int capture_next(struct capture *capture, struct capture_record *out, struct error *err);

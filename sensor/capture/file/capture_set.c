@@ -194,7 +194,7 @@ struct capture *
 capture_file_open(
     const struct capture_file *file, const struct source_sink *listener, struct error *err)
 {
-	struct byte_stream_origin origin = file->origin;
+	struct byte_origin origin = file->origin;
 
 	origin.close_fd = file->by_path;
 	if (file->by_path && (origin.fd = open_path(file->name, err)) < 0)

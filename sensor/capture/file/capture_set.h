@@ -7,7 +7,7 @@
 struct capture_file {
 	const char *name; /* for messages, and the path where `origin` holds nothing */
 	bool by_path;
-	struct byte_stream_origin origin;
+	struct byte_origin origin;
 	uint64_t size;              /* as stored */
 	int64_t first_time;         /* of its first frame, or -1 if it has none */
 	bool is_empty_wire_capture; /* it has no frame, and an interface that is not pflog */

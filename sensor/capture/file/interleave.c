@@ -108,7 +108,7 @@ interleave_progress(const struct interleave *pass)
 	uint64_t done = pass->finished_size;
 
 	for (size_t i = 0; i < pass->lane_count; i++)
-		done += pass->lanes[i].capture->input.stored_read;
+		done += pass->lanes[i].capture->input.supply.stored_read;
 	return done;
 }
 

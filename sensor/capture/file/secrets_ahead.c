@@ -37,7 +37,7 @@ ignore_gap(void *context, const char *kind, uint64_t count, const char *detail)
 static bool
 read_word(const struct capture *capture, uint64_t at, uint32_t *out)
 {
-	const struct byte_stream_origin *origin = &capture->input.origin;
+	const struct byte_origin *origin = &capture->input.supply.origin;
 	uint8_t bytes[4] = {0};
 	struct cursor word = cur_make(bytes, sizeof bytes);
 
@@ -52,8 +52,8 @@ ends_in_secrets(const struct capture *capture, uint64_t end)
 {
 	uint32_t size, type = 0;
 
-	for (int i = 0;
-	     capture->input.gunzip == NULL && i < TRAILING_BLOCKS_MAX && type != PCAPNG_SECRETS;
+	for (int i = 0; capture->input.supply.gunzip == NULL && i < TRAILING_BLOCKS_MAX &&
+	     type != PCAPNG_SECRETS;
 	     i++) {
 		if (end < PCAPNG_BLOCK_OVERHEAD || !read_word(capture, end - 4, &size) ||
 		    size > end || !read_word(capture, end - size, &type))

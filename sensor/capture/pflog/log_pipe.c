@@ -40,7 +40,7 @@ static bool
 take_record(struct log_pipe *log, struct capture_record *out)
 {
 	struct cursor rest = cur_make(log->bytes.data + log->taken, log->bytes.size - log->taken);
-	struct byte_stream_origin start = {.fd = -1, .memory = rest};
+	struct byte_origin start = {.fd = -1, .memory = rest};
 	int status = -1;
 
 	if (rest.left < MAGIC_SIZE)
