@@ -11,79 +11,117 @@ struct stream_piece {
 	uint8_t data[];
 };
 
-/* In the history, each of these is followed by its bytes. */
-struct record {
-	int64_t offset, size;
+/* A record takes no more once it is past the first, so forgetting one never forgets the newest. */
+#define RECORD_FULL (STREAM_HISTORY_MAX / 8)
+#define RECORD_USUAL_MAX (RECORD_FULL + 2 * KIB)
+/* What a record counts for in the history's size, beside its bytes. */
+enum { RECORD_CHARGE = 16 };
+
+/* Bytes that were inspected, one behind the other. */
+struct stream_record {
+	struct stream_record *next;
+	int64_t offset;
+	uint32_t size, capacity;
+	uint8_t data[];
 };
 
-static bool
-next_record(struct cursor *history, struct record *record, struct cursor *bytes)
+static int64_t
+end_of(const struct stream_record *record)
 {
-	return cur_copy(history, record, sizeof *record) &&
-	    cur_take(history, (size_t)record->size, bytes);
+	return record->offset + record->size;
+}
+
+static void
+drop_oldest(struct stream_history *history)
+{
+	struct stream_record *record = history->oldest;
+
+	history->oldest = record->next;
+	if (history->before_newest == record)
+		history->before_newest = NULL;
+	if (history->newest == record)
+		history->newest = NULL;
+	history->size -= RECORD_CHARGE + record->size;
+	history->footprint -= sizeof *record + record->capacity;
+	free(record);
 }
 
 static void
 forget_older_half(struct stream *stream)
 {
-	struct cursor rest = cur_make(stream->history.data, stream->history.size), ahead = rest,
-	              bytes;
-	struct record record;
+	struct stream_history *history = &stream->history;
 
-	while (rest.left > STREAM_HISTORY_MAX / 2 && next_record(&ahead, &record, &bytes) &&
-	    (!stream->keeps_flight || record.offset + record.size <= stream->acknowledged ||
-	        rest.left > STREAM_IN_FLIGHT_MAX)) {
-		stream->forgotten = record.offset + record.size;
-		rest = ahead;
+	while (history->oldest != NULL && history->size > STREAM_HISTORY_MAX / 2 &&
+	    (!stream->keeps_flight || end_of(history->oldest) <= stream->acknowledged ||
+	        history->size > STREAM_IN_FLIGHT_MAX)) {
+		stream->forgotten = end_of(history->oldest);
+		drop_oldest(history);
 	}
-	memmove(stream->history.data, rest.at, rest.left);
-	stream->last_record -= LESSER(stream->last_record, stream->history.size - rest.left);
-	stream->history.size = rest.left;
-	stream->history_limit = rest.left + rest.left / 2;
-	if (stream->history.capacity > 4 * GREATER(rest.left, STREAM_HISTORY_MAX)) {
-		stream->history.capacity = 2 * GREATER(rest.left, STREAM_HISTORY_MAX);
-		stream->history.data =
-		    mem_resize(stream->history.data, stream->history.capacity, 1);
-	}
+	history->limit = history->size + history->size / 2;
+}
+
+static void
+link_newest(struct stream_history *history, struct stream_record *record)
+{
+	*(history->before_newest != NULL ? &history->before_newest->next : &history->oldest) =
+	    history->newest = record;
+}
+
+static void
+begin_record(struct stream_history *history, int64_t offset, size_t capacity)
+{
+	struct stream_record *record = mem_alloc(sizeof *record + capacity);
+
+	*record = (struct stream_record){NULL, offset, 0, (uint32_t)capacity};
+	history->before_newest = history->newest;
+	link_newest(history, record);
+	history->size += RECORD_CHARGE;
+	history->footprint += sizeof *record + capacity;
+}
+
+static void
+widen_newest(struct stream_history *history, size_t needed)
+{
+	struct stream_record *record = history->newest;
+	size_t capacity = GREATER(needed, LESSER(2 * (size_t)record->capacity, RECORD_USUAL_MAX));
+
+	history->footprint += capacity - record->capacity;
+	record->capacity = (uint32_t)capacity;
+	link_newest(history, mem_resize(record, sizeof *record + capacity, 1));
 }
 
 static void
 remember(struct stream *stream, struct cursor data)
 {
-	struct record record = {-1, 0};
+	struct stream_history *history = &stream->history;
 
-	if (stream->history.size >= GREATER(STREAM_HISTORY_MAX, stream->history_limit))
+	if (history->size >= GREATER(STREAM_HISTORY_MAX, history->limit))
 		forget_older_half(stream);
-	if (stream->history.size > 0)
-		memcpy(&record, stream->history.data + stream->last_record, sizeof record);
-	/* Records stay short, so that forgetting one never forgets the newest bytes. */
-	if (record.offset + record.size != stream->next ||
-	    record.size > (int64_t)STREAM_HISTORY_MAX / 8) {
-		record = (struct record){stream->next, 0};
-		stream->last_record = stream->history.size;
-		buffer_extend(&stream->history, sizeof record);
-	}
-	record.size += (int64_t)data.left;
-	memcpy(stream->history.data + stream->last_record, &record, sizeof record);
-	buffer_add(&stream->history, data.at, data.left);
+	if (history->newest == NULL || end_of(history->newest) != stream->next)
+		begin_record(history, stream->next, data.left);
+	else if (history->newest->size > RECORD_FULL)
+		begin_record(history, stream->next, GREATER(data.left, RECORD_USUAL_MAX));
+	else if (history->newest->size + data.left > history->newest->capacity)
+		widen_newest(history, history->newest->size + data.left);
+	memcpy(history->newest->data + history->newest->size, data.at, data.left);
+	history->newest->size += (uint32_t)data.left;
+	history->size += data.left;
 }
 
 static void
 compare_with_history(struct stream *stream, int64_t offset, struct cursor data)
 {
-	struct cursor history = cur_make(stream->history.data, stream->history.size), bytes;
 	int64_t end = offset + (int64_t)data.left;
-	struct record record;
 
 	if (GREATER(offset, stream->acknowledged) < LESSER(end, stream->forgotten))
 		stream->unchecked = true;
 	stream->stale |= offset < stream->forgotten;
-	while (next_record(&history, &record, &bytes) && record.offset < end) {
-		int64_t from = GREATER(offset, record.offset);
-		int64_t to = LESSER(end, record.offset + record.size);
+	for (const struct stream_record *record = stream->history.oldest;
+	     record != NULL && record->offset < end; record = record->next) {
+		int64_t from = GREATER(offset, record->offset), to = LESSER(end, end_of(record));
 
 		if (from < to &&
-		    memcmp(data.at + (from - offset), bytes.at + (from - record.offset),
+		    memcmp(data.at + (from - offset), record->data + (from - record->offset),
 		        (size_t)(to - from)) != 0)
 			stream->conflict = true;
 	}
@@ -188,14 +226,15 @@ stream_flush(struct stream *stream, int64_t end, const struct stream_reader *rea
 void
 stream_forget(struct stream *stream)
 {
-	buffer_free(&stream->history);
-	stream->history_limit = 0;
+	while (stream->history.oldest != NULL)
+		drop_oldest(&stream->history);
+	stream->history.limit = 0;
 }
 
 size_t
 stream_footprint(const struct stream *stream)
 {
-	return stream->waiting_bytes + stream->history.capacity;
+	return stream->waiting_bytes + stream->history.footprint;
 }
 
 void
@@ -207,5 +246,5 @@ stream_free(struct stream *stream)
 		stream->waiting = piece->next;
 		free(piece);
 	}
-	buffer_free(&stream->history);
+	stream_forget(stream);
 }

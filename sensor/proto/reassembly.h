@@ -26,6 +26,11 @@ struct stream_reader {
 	uint64_t (*unwanted)(void *context);
 };
 
+struct stream_history {
+	struct stream_record *oldest, *before_newest, *newest;
+	size_t size, limit, footprint;
+};
+
 struct stream {
 	int64_t next;         /* all before this has been delivered or given up */
 	int64_t acknowledged; /* set by the owner: the receiver has all before this */
@@ -37,8 +42,7 @@ struct stream {
 
 	struct stream_piece *waiting, *last_waiting;
 	size_t waiting_bytes, waiting_pieces;
-	struct buffer history;
-	size_t last_record, history_limit;
+	struct stream_history history;
 	int64_t forgotten;
 };
 
