@@ -264,6 +264,12 @@ store_rollback(struct store *st)
 }
 
 void
+store_checkpoint(struct store *st)
+{
+	sqlite3_wal_checkpoint_v2(st->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+}
+
+void
 store_set_capturing(struct store *st)
 {
 	st->is_capturing = true;

@@ -26,6 +26,8 @@ int store_begin_long(struct store *st, struct error *err);
 int store_begin_reading(struct store *st, struct error *err);
 int store_commit(struct store *st, struct error *err);
 void store_rollback(struct store *st);
+/* Copies the log into the file as far as readers allow. What fails stays in the log. */
+void store_checkpoint(struct store *st);
 
 /* Says that frames may be lost while this process waits for the database. */
 void store_set_capturing(struct store *st);

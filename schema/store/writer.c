@@ -81,11 +81,24 @@ writer_blob(struct writer *writer, struct cursor bytes)
 	put(writer, TAG_BLOB, (int64_t)bytes.left, bytes);
 }
 
+/* What it then copies out of the log is not left for the run's end, when the user waits for it. */
+static bool
+has_time_to_spare(struct writer *writer)
+{
+	bool is_idle;
+
+	pthread_mutex_lock(&writer->lock);
+	is_idle = writer->queued.size == 0 && !writer->stopping;
+	pthread_mutex_unlock(&writer->lock);
+	return is_idle;
+}
+
 static void *
 writer_main(void *context)
 {
 	struct writer *writer = context;
 	struct buffer batch = {0};
+	size_t unsynced = 0;
 
 	pthread_mutex_lock(&writer->lock);
 	while (!writer->stopping || writer->queued.size > 0) {
@@ -106,7 +119,12 @@ writer_main(void *context)
 			store_rollback(writer->st);
 			writer->failed = true;
 		}
+		unsynced += batch.size;
 		batch.size = 0;
+		if (unsynced >= BATCH_SIZE && has_time_to_spare(writer)) {
+			store_checkpoint(writer->st);
+			unsynced = 0;
+		}
 		pthread_mutex_lock(&writer->lock);
 		writer->writing = false;
 		pthread_cond_broadcast(&writer->changed);

@@ -170,7 +170,7 @@ flow_has_open_state(const struct flow *flow)
 	    (is_tcp(flow) ? !tcp_is_closed(&flow->tcp) : datagrams_have_state(&flow->udp));
 }
 
-void
+bool
 flow_shed(struct flow *flow)
 {
 	bool at_rest = is_tcp(flow) ? tcp_shed(&flow->tcp)
@@ -180,6 +180,7 @@ flow_shed(struct flow *flow)
 		evidence_drop(&flow->evidence);
 		evidence_renew_cap(&flow->evidence);
 	}
+	return at_rest;
 }
 
 size_t

@@ -64,8 +64,9 @@ enum stage flow_stage(const struct flow *flow);
 bool flow_has_open_state(const struct flow *flow);
 /*
  * If nothing that it has sent so far can make it a finding any more, frees what it held for that.
+ * Returns whether it is at rest: closed and read to its end, or answered.
  */
-void flow_shed(struct flow *flow);
+bool flow_shed(struct flow *flow);
 size_t flow_footprint(const struct flow *flow);
 void flow_free(struct flow *flow);
 

@@ -266,6 +266,12 @@ publisher_insist(struct publisher *publisher, struct flow *flow, bool final)
 }
 
 void
+publisher_offer(struct publisher *publisher, struct flow *flow)
+{
+	offer(publisher, flow, false, false);
+}
+
+void
 publisher_free(struct publisher *publisher)
 {
 	free(publisher->changed);

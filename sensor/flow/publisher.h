@@ -35,6 +35,8 @@ void publisher_note_sent(const struct publisher *publisher, struct flow *flow,
 void publisher_offer_changed(struct publisher *publisher, int64_t now, bool all);
 /* Publishes one flow at once; `final` if it has ended. */
 void publisher_insist(struct publisher *publisher, struct flow *flow, bool final);
+/* Offers one flow that has not ended. The sink may put it off. */
+void publisher_offer(struct publisher *publisher, struct flow *flow);
 void publisher_free(struct publisher *publisher);
 
 #endif

@@ -368,6 +368,15 @@ store_piled_requests(struct pipeline *pipeline, struct flow *flow)
 		publisher_insist(&pipeline->publisher, flow, false);
 }
 
+/* A flow at rest stays for its stragglers. Its packets need not, if they outweigh a second row. */
+static void
+store_bulky_evidence(struct pipeline *pipeline, struct flow *flow)
+{
+	if (flow->evidence.footprint > EVIDENCE_BYTES_MAX / 4 && flow->finding &&
+	    flow->relay == NULL && flow->facts.ends.proto == PROTO_TCP)
+		publisher_offer(&pipeline->publisher, flow);
+}
+
 void
 visit_make_room(struct pipeline *pipeline)
 {
@@ -476,7 +485,8 @@ read_whole(
 	if (telling)
 		keep_evidence(&visit, delivery, sender);
 	store_piled_requests(pipeline, flow);
-	flow_shed(flow);
+	if (flow_shed(flow))
+		store_bulky_evidence(pipeline, flow);
 	note_change(pipeline, flow);
 	flow_table_touch(pipeline->table, flow,
 	    telling || visit.obs.held || visit.obs.name_bytes > 0, pipeline->now);
