@@ -69,8 +69,12 @@ leave_out(struct content *content, struct cursor bytes)
 	content->head_size += (uint8_t)head.left;
 	if (content->seam_size + bytes.left > SEAM_SIZE)
 		layer_break(content->layer);
-	memmove(content->seam, content->seam + content->seam_size - kept, kept);
-	memcpy(content->seam + kept, bytes.at + bytes.left - added, added);
+	if (added == SEAM_SIZE) {
+		memcpy(content->seam, bytes.at + bytes.left - SEAM_SIZE, SEAM_SIZE);
+	} else {
+		memmove(content->seam, content->seam + content->seam_size - kept, kept);
+		memcpy(content->seam + kept, bytes.at + bytes.left - added, added);
+	}
 	content->seam_size = (uint8_t)(kept + added);
 }
 

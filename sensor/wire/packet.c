@@ -88,10 +88,12 @@ read_transport(struct packet *packet, struct cursor cur)
 
 	cur_store(&packet->transport, cur);
 	cur_store(&packet->payload, cur);
-	if (packet->proto == NEXT_ICMPV6 && packet->src.family == ADDR_V6)
-		packet->proto = PROTO_ICMP;
-	else if (packet->proto == PROTO_ICMP && packet->src.family == ADDR_V6)
-		packet->malformed = true;
+	/* Joined by &&, the two fields become one wide load, which waits for both to be stored. */
+	if (packet->src.family == ADDR_V6) {
+		packet->malformed |= packet->proto == PROTO_ICMP;
+		if (packet->proto == NEXT_ICMPV6)
+			packet->proto = PROTO_ICMP;
+	}
 	if (packet->fragment_offset > 0)
 		return;
 	if (packet->proto == PROTO_TCP)

@@ -241,12 +241,16 @@ mark_avx2(const struct byte_class *class, const uint8_t *bytes, size_t size, boo
 	    _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)class->rows[0]));
 	const __m256i high =
 	    _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)class->rows[1]));
+	/* The two halves overlap where there is less than a block, as in a packet's headers. */
+	size_t second = GREATER(size, sizeof low) - sizeof low;
 	uint8_t room[BLOCK];
 	uint64_t bits = 0;
 
-	bytes = padded(bytes, size, room);
+	if (size < sizeof low)
+		bytes = padded(bytes, size, room);
 #pragma GCC unroll 2
-	for (size_t at = 0; at < BLOCK; at += sizeof low) {
+	for (size_t half = 0; half < 2; half++) {
+		size_t at = half * second;
 		__m256i block = _mm256_loadu_si256((const void *)(bytes + at));
 		__m256i row = _mm256_shuffle_epi8(low, block);
 		__m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)EACH_BIT),
