@@ -246,6 +246,17 @@ class Tcp(SceneTest):
                          [packet.data for packet in capture.packets[4:68]])
         self.assertEqual(self.rows("SELECT kind, count FROM limits_reached"), [("evidence-per-flow", 1003 - 64)])
 
+    def test_what_follows_the_close_of_a_large_leak_is_added_to_it(self):
+        capture = wire.Capture()
+        connection = capture.connect(self.net.outside, 9000)
+        connection.send(bytes(50_000))
+        connection.close()
+        connection.send(b"straggler")
+        self.expect("a packet behind the close", capture, LEAK, link=wire.RAW)
+        self.assertEqual([data for (data,) in self.rows("SELECT data FROM packets ORDER BY frame")],
+                         [packet.data for packet in capture.packets])
+        self.assertEqual(self.last("packets_out + packets_in, payload_out"), (len(capture.packets), 50_009))
+
 
 class Fragments(SceneTest):
     def sent(self, pieces, capture=None):

@@ -85,6 +85,52 @@ START_TEST(what_waits_and_what_is_remembered_are_bounded)
 }
 END_TEST
 
+static bool
+take_all(void *context, struct cursor *data)
+{
+	(void)context;
+	return cur_skip(data, data->left);
+}
+
+static void
+ignore_hole(void *context, uint64_t size)
+{
+	(void)context, (void)size;
+}
+
+/* Segments of every size, some behind bytes that were not captured. */
+START_TEST(a_resent_byte_is_compared_or_known_to_be_forgotten)
+{
+	static const struct stream_reader whole = {NULL, take_all, ignore_hole, NULL};
+	static const size_t bounds[] = {20, 1500, 1500, 12000};
+	static uint8_t sent[MIB];
+	struct stream stream = {.keeps_flight = _i % 2 == 1};
+	uint64_t chance = (uint64_t)_i;
+
+	for (size_t at = 0; at < sizeof sent; at++)
+		sent[at] = (uint8_t)(1 + sample_below(&chance, UINT8_MAX));
+	for (size_t at = 0; at + STREAM_HISTORY_MAX < sizeof sent; at = (size_t)stream.next) {
+		size_t size =
+		    1 + sample_below(&chance, bounds[sample_below(&chance, COUNT_OF(bounds))]);
+		uint32_t missing = sample_below(&chance, 10) == 0 ? 5 : 0;
+		size_t age = sample_below(&chance, LESSER(at + size, 2 * STREAM_HISTORY_MAX));
+		size_t again = at + size - 1 - age;
+
+		stream_add(&stream, (int64_t)at, cur_make(sent + at, size), missing, &whole);
+		memset(sent + at + size, 0, missing);
+		stream_add(&stream, (int64_t)again, cur_make(sent + again, age + 1), 0, &whole);
+		ck_assert(!stream.conflict);
+		ck_assert(!stream.stale || (!stream.keeps_flight && age > STREAM_HISTORY_MAX / 8));
+		stream_add(&stream, (int64_t)again, cur_make("", 1), 0, &whole);
+		ck_assert(stream.conflict == (sent[again] != 0 && !stream.stale));
+		stream.conflict = stream.stale = false;
+	}
+	ck_assert(stream.keeps_flight || stream_footprint(&stream) <= 2 * STREAM_HISTORY_MAX);
+	stream_forget(&stream);
+	ck_assert_uint_eq(stream_footprint(&stream), 0);
+}
+END_TEST
+
 START_TEST(ranges_agree_with_a_bitmap)
 {
 	bool sent[600] = {0};
@@ -123,6 +169,7 @@ SUITE(stream)
 {
 	ADD_ROWS(pieces_come_out_in_order, rows);
 	tcase_add_test(tests, what_waits_and_what_is_remembered_are_bounded);
+	tcase_add_loop_test(tests, a_resent_byte_is_compared_or_known_to_be_forgotten, 0, 6);
 	tcase_add_loop_test(tests, ranges_agree_with_a_bitmap, 0, 4);
 	tcase_add_test(tests, past_their_bound_ranges_still_count_new_bytes);
 }
