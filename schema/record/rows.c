@@ -22,6 +22,7 @@ enum {
 	REQUEST,
 	REQUEST_AGAIN,
 	HIT,
+	NO_HIT,
 	CAUSE,
 	PACKET,
 	ANSWER,
@@ -65,6 +66,9 @@ static const struct {
     [HIT] = {TABLE_CANARY_HITS,
         "INSERT INTO canary_hits" EVERY_COLUMN OR_UPDATE
         "{@ = excluded.@} WHERE excluded.bytes_seen > bytes_seen"},
+    [NO_HIT] = {TABLE_CANARY_HITS,
+        "DELETE FROM canary_hits"
+        " WHERE flow_id = ? AND canary = ? AND encoding = 'plain' AND bytes_seen <= ?"},
     [CAUSE] = {TABLE_CAUSES, "INSERT INTO causes" EVERY_COLUMN},
     [PACKET] = {TABLE_PACKETS, "INSERT OR FAIL INTO packets" EVERY_COLUMN},
     [ANSWER] = {TABLE_ANSWERS, "INSERT OR FAIL INTO answers" EVERY_COLUMN},
@@ -141,6 +145,20 @@ is_part_of_another(const struct flow_facts *facts, const struct canary_hit *hit)
 	return false;
 }
 
+/* A part may have been stored before the rest of its value came. */
+static void
+store_hit(const struct rows *rows, const struct flow_facts *facts, const struct canary_hit *hit,
+    bool again)
+{
+	if (!is_part_of_another(facts, hit)) {
+		put_members(begin(rows, HIT, facts->id), TABLE_CANARY_HITS, hit);
+	} else if (again) {
+		writer_value(begin(rows, NO_HIT, facts->id),
+		    (struct sql_value){VALUE_TEXT, .text = hit->label});
+		put_number(rows->writer, hit->bytes_seen);
+	}
+}
+
 /* Flows that come once and in order, as in a flood, are found by their ids alone. */
 static void
 note_change(struct rows *rows, int64_t flow_id)
@@ -166,9 +184,7 @@ rows_flow(struct rows *rows, const struct stored_flow *flow, bool again)
 			put_members(begin(rows, again ? REQUEST_AGAIN : REQUEST, facts->id),
 			    TABLE_REQUESTS, &facts->requests[i]);
 	for (size_t i = 0; i < facts->hit_count; i++)
-		if (!is_part_of_another(facts, &facts->hits[i]))
-			put_members(
-			    begin(rows, HIT, facts->id), TABLE_CANARY_HITS, &facts->hits[i]);
+		store_hit(rows, facts, &facts->hits[i], again);
 	if (facts->causes_changed && again)
 		begin(rows, NO_CAUSES, facts->id);
 	for (size_t i = 0; facts->causes_changed && i < facts->cause_count; i++) {

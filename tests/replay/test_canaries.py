@@ -86,6 +86,12 @@ class Canaries(SceneTest):
         self.assertEqual(self.search(self.datagrams(data for _, data in rows)),
                          [[("token", encoding, SIZE)] for encoding, _ in rows])
 
+    def test_a_plain_part_that_was_stored_gives_way_to_the_escaped_whole(self):
+        capture = wire.Capture()
+        connection = capture.connect(self.net.outside, 9000).send(bytes(50_000) + VALUE[:20]).close()
+        connection.send(VALUE[:20] + b"%%%02x" % VALUE[20] + VALUE[21:])
+        self.assertEqual(self.search(capture), [[("token", "percent", SIZE)]])
+
     @each_family
     def test_in_anything_that_crosses(self):
         net, capture = self.net, wire.Capture()
