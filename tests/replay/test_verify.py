@@ -303,6 +303,12 @@ class CanaryHits(VerifyTest):
             done = self.sensor("verify", bundle, "--canary", self.write("given.txt", values))
             self.assertIn(f"found again in kept packets: {found} of 3.", done.stdout)
 
+    def test_the_plain_part_of_an_escaped_value_needs_no_hit_of_its_own(self):
+        capture = wire.Capture()
+        capture.connect(wire.OUTSIDE, 9).send(b"escaped-5c8e1f0a7d3b%2Fend").close()
+        self.read(capture, "--canary", self.write("escaped.txt", "url=escaped-5c8e1f0a7d3b/end\n"))
+        self.sensor("verify", self.export(), "--canary", "escaped.txt")
+
     def test_edited_hits_are_named(self):
         for edit, says in [("DELETE FROM canary_hits", r"carry 23 bytes of the canary key \(hex\), but 0"),
                            ("DELETE FROM canary_hits; DELETE FROM canaries", "carry 16 bytes of the canary key"),

@@ -302,6 +302,15 @@ bytes_seen(const struct flow_facts *facts, const struct canary_hit *hit)
 	return most;
 }
 
+/* The part of a percent-encoded value that needed no escape has no row of its own. */
+static bool
+is_part_of_stored(const struct flow_facts *stored, const struct canary_hit *hit)
+{
+	const struct canary_hit whole = {.label = hit->label, .encoding = ENCODING_PERCENT};
+
+	return hit->encoding == ENCODING_PLAIN && bytes_seen(stored, &whole) > hit->bytes_seen;
+}
+
 /* Part of a value may have been counted for another, which was not given. */
 static bool
 may_count_for_another(const struct trial *trial, const struct canary_hit *hit)
@@ -329,7 +338,8 @@ check_hits(struct trial *trial)
 	for (size_t i = 0; comparable && i < seen->hit_count; i++) {
 		const struct canary_hit *hit = &seen->hits[i];
 
-		if (bytes_seen(stored, hit) < hit->bytes_seen && !may_count_for_another(trial, hit))
+		if (bytes_seen(stored, hit) < hit->bytes_seen && !is_part_of_stored(stored, hit) &&
+		    !may_count_for_another(trial, hit))
 			differs(trial, HIT_GAINED, 0,
 			    "its packets carry %" PRIu32
 			    " bytes of the canary %s (%s), but %" PRIu32 " are stored",
