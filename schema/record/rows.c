@@ -145,18 +145,20 @@ is_part_of_another(const struct flow_facts *facts, const struct canary_hit *hit)
 	return false;
 }
 
-/* A part may have been stored before the rest of its value came. */
+/* A part may have been stored before the rest came. It goes first, since values can share a row. */
 static void
-store_hit(const struct rows *rows, const struct flow_facts *facts, const struct canary_hit *hit,
-    bool again)
+store_hits(const struct rows *rows, const struct flow_facts *facts, bool again)
 {
-	if (!is_part_of_another(facts, hit)) {
-		put_members(begin(rows, HIT, facts->id), TABLE_CANARY_HITS, hit);
-	} else if (again) {
-		writer_value(begin(rows, NO_HIT, facts->id),
-		    (struct sql_value){VALUE_TEXT, .text = hit->label});
-		put_number(rows->writer, hit->bytes_seen);
-	}
+	for (size_t i = 0; again && i < facts->hit_count; i++)
+		if (is_part_of_another(facts, &facts->hits[i])) {
+			writer_value(begin(rows, NO_HIT, facts->id),
+			    (struct sql_value){VALUE_TEXT, .text = facts->hits[i].label});
+			put_number(rows->writer, facts->hits[i].bytes_seen);
+		}
+	for (size_t i = 0; i < facts->hit_count; i++)
+		if (!is_part_of_another(facts, &facts->hits[i]))
+			put_members(
+			    begin(rows, HIT, facts->id), TABLE_CANARY_HITS, &facts->hits[i]);
 }
 
 /* Flows that come once and in order, as in a flood, are found by their ids alone. */
@@ -183,8 +185,7 @@ rows_flow(struct rows *rows, const struct stored_flow *flow, bool again)
 		if (facts->requests[i].changed)
 			put_members(begin(rows, again ? REQUEST_AGAIN : REQUEST, facts->id),
 			    TABLE_REQUESTS, &facts->requests[i]);
-	for (size_t i = 0; i < facts->hit_count; i++)
-		store_hit(rows, facts, &facts->hits[i], again);
+	store_hits(rows, facts, again);
 	if (facts->causes_changed && again)
 		begin(rows, NO_CAUSES, facts->id);
 	for (size_t i = 0; facts->causes_changed && i < facts->cause_count; i++) {

@@ -92,6 +92,14 @@ class Canaries(SceneTest):
         connection.send(VALUE[:20] + b"%%%02x" % VALUE[20] + VALUE[21:])
         self.assertEqual(self.search(capture), [[("token", "percent", SIZE)]])
 
+    def test_but_the_plain_hit_of_another_value_with_that_label_stays(self):
+        capture, short = wire.Capture(), b"second-5c8e1f0a"
+        connection = capture.connect(self.net.outside, 9000).send(bytes(50_000) + short).close()
+        connection.send(b" " + VALUE[:20] + b"%%%02x" % VALUE[20] + VALUE[21:])
+        self.read(capture, options=["--canary", self.write("two.canary", b"token=%s\ntoken=%s\n" % (short, VALUE))])
+        self.assertEqual(self.rows("SELECT encoding, bytes_seen FROM canary_hits ORDER BY 1"),
+                         [("percent", SIZE), ("plain", len(short))])
+
     @each_family
     def test_in_anything_that_crosses(self):
         net, capture = self.net, wire.Capture()
