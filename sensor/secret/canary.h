@@ -35,7 +35,7 @@ bool canaries_share(const struct canaries *set, const struct canary_match *match
 
 void canaries_scan(
     const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
-/* The same, for bytes that are known to be ASCII. */
+/* The same, where the bytes and all values are known to be ASCII. */
 void canaries_scan_ascii(
     const struct canaries *set, struct cursor bytes, canary_found *found, void *context);
 /*

@@ -258,13 +258,8 @@ void
 canaries_scan_ascii(
     const struct canaries *set, struct cursor bytes, canary_found *found, void *context)
 {
-	const struct scan scan = {set, found, context, bytes.at, NULL};
-
-	if (set->count == 0 || bytes.left < CANARY_SIZE_MIN)
-		return;
-	if (set->has_non_ascii)
-		canaries_match(&scan, bytes, ENCODING_PLAIN, NULL);
-	match_text(&scan, bytes);
+	if (set->count > 0)
+		match_text(&(struct scan){set, found, context, bytes.at, NULL}, bytes);
 }
 
 void

@@ -37,7 +37,7 @@ struct layer_text {
 	const uint8_t *origins; /* of each, as in unescape.h; or NULL if no escapes were undone */
 	bool only_encoded; /* whatever stands in them unencoded has been shown as it was sent */
 	bool is_unwrapped; /* they were not sent as they are */
-	bool is_ascii;     /* all are known to be, and no escapes were undone */
+	bool is_ascii;     /* as is all that is sought; and no escapes were undone */
 };
 
 /* What the layers of one flow share. */
