@@ -11,7 +11,7 @@ struct stream_piece {
 	uint8_t data[];
 };
 
-/* A record takes no more once it is past the first, so forgetting one never forgets the newest. */
+/* Records are forgotten whole, so one that is past this size takes no further bytes. */
 #define RECORD_FULL (STREAM_HISTORY_MAX / 8)
 #define RECORD_USUAL_MAX (RECORD_FULL + 2 * KIB)
 /* What a record counts for in the history's size, beside its bytes. */
