@@ -3,6 +3,7 @@
 #define SENSOR_FLOW_RELAY_GRAPH_H
 
 #include "sensor/facts/facts.h"
+#include "sensor/flow/relays.h"
 #include "sensor/flow/tunnel_bytes.h"
 
 /* How well a flow fits a request. */
@@ -68,6 +69,33 @@ struct relay_end {
 	bool is_stale;     /* its own packets have changed what it fits */
 };
 
+struct relays {
+	proxy_lookup *lookup;
+	void *context;
+	struct relay_request *waiting[RELAY_WAITING_MAX]; /* those that a new flow may serve */
+	size_t waiting_count;
+	size_t unfollowed; /* requests that wait, and found no room here */
+	size_t fit_count, held;
+	uint64_t changes, earlier_frames;
+	struct relay_end *ends;
+};
+
+/* relay_graph.c */
+struct relay_end *relay_need_end(const struct relay_flow *flow);
+/* Past the bounds on fits, the flow gets TRAIT_NAME_LOST instead. */
+void relay_add_fit(
+    const struct relay_flow *flow, struct relay_request *request, enum timing timing);
+void relay_remove_fit(struct relays *relays, struct fit *fit);
+/* Returns whether any rank changed. */
+bool relay_rank_again(struct relays *relays, const struct fits *fits);
+void relay_free_if_done(struct relays *relays, struct relay_request *request);
+
+/* relay_bytes.c: a request_watcher's, whose context is a relay_flow. */
+void relay_on_bytes(void *context, struct cursor bytes);
+void relay_on_hole(void *context, uint64_t size);
+bool relay_wants_bytes(void *context);
+
+/* relay_proof.c */
 /* Works the fit's rank out anew. Returns whether it changed. */
 bool relay_rank(struct fit *fit);
 /* Whether a flow fits the tunnel that only its bytes can prove. */

@@ -1,4 +1,5 @@
-/* Keeps the requests and their fits. relay_proof.c says what follows from them. */
+/* Follows each request from its asking to its reply, and offers it the flows that open meanwhile.
+ */
 #include "sensor/flow/relays.h"
 
 #include <stdlib.h>
@@ -7,21 +8,8 @@
 #include "sensor/base/timestamp.h"
 #include "sensor/flow/relay_graph.h"
 
-/* So much of one tunnel shows that a flow is no other's: a hello has its random by then. */
-enum { TELLING_SIZE = 64 };
 /* As long as a closed flow is kept. */
 #define ORPHAN_PATIENCE (30 * SECOND)
-
-struct relays {
-	proxy_lookup *lookup;
-	void *context;
-	struct relay_request *waiting[RELAY_WAITING_MAX]; /* those that a new flow may serve */
-	size_t waiting_count;
-	size_t unfollowed; /* requests that wait, and found no room here */
-	size_t fit_count, held;
-	uint64_t changes, earlier_frames;
-	struct relay_end *ends;
-};
 
 struct relays *
 relays_new(proxy_lookup *lookup, void *context)
@@ -31,24 +19,6 @@ relays_new(proxy_lookup *lookup, void *context)
 	relays->lookup = lookup;
 	relays->context = context;
 	return relays;
-}
-
-static struct relay_end *
-need_end(const struct relay_flow *flow)
-{
-	struct relays *relays = flow->relays;
-	struct relay_end *end = *flow->end;
-
-	if (end != NULL)
-		return end;
-	*flow->end = end = mem_zeroed(1, sizeof *end);
-	end->facts = flow->facts;
-	end->owner = flow->owner;
-	end->own = flow->facts->sender;
-	end->after = relays->ends;
-	if (end->after != NULL)
-		end->after->before = end;
-	return relays->ends = end;
 }
 
 static void
@@ -66,19 +36,6 @@ stop_waiting(struct relays *relays, struct relay_request *request)
 	request->is_waiting = false;
 }
 
-static void
-free_if_done(struct relays *relays, struct relay_request *request)
-{
-	if (request->client != NULL || request->is_waiting || request->fits.count > 0)
-		return;
-	if (request->tunnel != NULL)
-		tunnel_bytes_release(request->tunnel, &relays->held);
-	free(request->tunnel);
-	free(request->cause.target);
-	free(request->fits.all);
-	free(request);
-}
-
 /* Their clients have gone, and the proxy has had its time to connect. */
 static void
 forget_orphans(struct relays *relays, int64_t now)
@@ -89,7 +46,7 @@ forget_orphans(struct relays *relays, int64_t now)
 		if (request->client != NULL || request->deserted > now - ORPHAN_PATIENCE)
 			continue;
 		stop_waiting(relays, request);
-		free_if_done(relays, request);
+		relay_free_if_done(relays, request);
 	}
 }
 
@@ -100,74 +57,6 @@ relays_free(struct relays *relays)
 		relays_end(relays, relays->ends);
 	forget_orphans(relays, INT64_MAX);
 	free(relays);
-}
-
-static void
-append(struct fits *fits, struct fit *fit)
-{
-	if (fits->count == fits->capacity) {
-		fits->capacity = GREATER(fits->capacity * 2, 2);
-		fits->all = mem_resize(fits->all, fits->capacity, sizeof(struct fit *));
-	}
-	fits->all[fits->count++] = fit;
-}
-
-static void
-take_out(struct fits *fits, const struct fit *fit, bool is_counted)
-{
-	size_t at = fits->count - 1;
-
-	while (fits->all[at] != fit)
-		at--;
-	fits->all[at] = fits->all[--fits->count];
-	fits->by_rank[fit->rank] -= is_counted;
-}
-
-static void
-remove_fit(struct relays *relays, struct fit *fit)
-{
-	take_out(&fit->upstream->fits, fit, true);
-	take_out(&fit->request->fits, fit, fit->upstream->facts->ends.place == PLACE_WIRE);
-	free_if_done(relays, fit->request);
-	free(fit);
-	relays->fit_count--;
-	relays->changes++;
-}
-
-static void
-add_fit(const struct relay_flow *flow, struct relay_request *request, enum timing timing)
-{
-	struct relays *relays = flow->relays;
-	struct fit *fit;
-
-	if (request->fits.count == RELAY_FLOWS_PER_REQUEST_MAX ||
-	    relays->fit_count == RELAY_FITS_MAX) {
-		flow->facts->traits |= TRAIT_NAME_LOST;
-		request->past_rival = RANK_BYTES;
-		return;
-	}
-	fit = mem_alloc(sizeof *fit);
-	*fit = (struct fit){request, need_end(flow), RANK_NONE,
-	    timing != TIMING_ANY ? LIKENESS_SAME : LIKENESS_OTHER, timing};
-	append(&request->fits, fit);
-	append(&fit->upstream->fits, fit);
-	request->fits.by_rank[RANK_NONE] += flow->facts->ends.place == PLACE_WIRE;
-	fit->upstream->fits.by_rank[RANK_NONE]++;
-	fit->upstream->is_stale = true;
-	relay_rank(fit);
-	relays->fit_count++;
-	relays->changes++;
-}
-
-static bool
-rank_again(struct relays *relays, const struct fits *fits)
-{
-	bool changed = false;
-
-	for (size_t i = 0; i < fits->count; i++)
-		changed |= relay_rank(fits->all[i]);
-	relays->changes += changed;
-	return changed;
 }
 
 /* Whether a flow has been found that is this request's and no other's. */
@@ -212,11 +101,11 @@ relays_opened(const struct relay_flow *flow)
 		if (request->cause.port != flow->facts->ends.remote_port)
 			continue;
 		if (!request->answered)
-			add_fit(flow, request, TIMING_BEFORE_REPLY);
+			relay_add_fit(flow, request, TIMING_BEFORE_REPLY);
 		else if (has_own_flow(request))
 			stop_waiting(relays, request);
 		else
-			add_fit(flow, request, TIMING_AFTER_GRANT);
+			relay_add_fit(flow, request, TIMING_AFTER_GRANT);
 	}
 }
 
@@ -247,14 +136,14 @@ on_named(void *context, int index)
 	if (flow->facts->ends.place == PLACE_LOOPBACK || flow->facts->ends.proto != PROTO_TCP)
 		return;
 	if (*flow->end != NULL)
-		(*flow->end)->is_stale |= rank_again(relays, &(*flow->end)->fits);
+		(*flow->end)->is_stale |= relay_rank_again(relays, &(*flow->end)->fits);
 	for (size_t i = 0; i < relays->waiting_count; i++) {
 		struct relay_request *request = relays->waiting[i];
 
 		if (strcmp(request->cause.target, name) == 0 &&
 		    !has_fit_like(*flow->end, request) &&
 		    (*flow->end == NULL || (*flow->end)->fits.by_rank[RANK_BYTES] == 0))
-			add_fit(flow, request, TIMING_ANY);
+			relay_add_fit(flow, request, TIMING_ANY);
 	}
 }
 
@@ -270,7 +159,7 @@ set_refused(struct relays *relays, struct relay_request *request, bool refused)
 	if (request->refused == refused)
 		return;
 	request->refused = refused;
-	rank_again(relays, &request->fits);
+	relay_rank_again(relays, &request->fits);
 	relays->changes++;
 }
 
@@ -290,7 +179,7 @@ on_asked(void *context, int name, uint64_t frame)
 	if (facts->ends.place != PLACE_LOOPBACK || target->source != SOURCE_PROXY ||
 	    is_inside_tunnel(*flow->end))
 		return;
-	client = need_end(flow);
+	client = relay_need_end(flow);
 	/* The parser matches no more replies to such a client, so its requests would pile up. */
 	if (client->unanswered == RELAY_WAITING_MAX) {
 		relays->unfollowed += !client->has_overflowed;
@@ -349,7 +238,7 @@ part_from_client(struct relays *relays, struct relay_request *request)
 	if (request->client->next_tunnel == request)
 		request->client->next_tunnel = NULL;
 	request->client = NULL;
-	free_if_done(relays, request);
+	relay_free_if_done(relays, request);
 }
 
 static void
@@ -379,7 +268,7 @@ on_replied(void *context, int name, enum reply reply)
 	request->answered = true;
 	request->granted = reply == REPLY_OPENED;
 	request->refused = reply_is_refusal(reply);
-	rank_again(relays, &request->fits);
+	relay_rank_again(relays, &request->fits);
 	relays->changes++;
 	target->passed_on += request->refused && request->answered_onward;
 	target->turned_away += reply == REPLY_DECLINED && !relay_was_served(request);
@@ -394,131 +283,13 @@ on_replied(void *context, int name, enum reply reply)
 	}
 }
 
-static struct tunnel_bytes *
-open_tunnel(struct relays *relays, struct relay_request *request)
-{
-	if (request->tunnel == NULL) {
-		request->tunnel = mem_zeroed(1, sizeof *request->tunnel);
-		rank_again(relays, &request->fits);
-	}
-	/* Beyond the head, only a proof by bytes needs them. */
-	if (request->answered && !request->tunnel->stopped && !relay_needs_bytes(request))
-		tunnel_bytes_release(request->tunnel, &relays->held);
-	return request->tunnel;
-}
-
-/* Its bytes went somewhere, and a proxy may have altered them into those of another tunnel. */
-static bool
-lacks_its_flow(const struct relay_request *request)
-{
-	return request->granted && request->tunnel != NULL &&
-	    request->fits.by_rank[RANK_BYTES] == 0;
-}
-
-/* So that a request which hangs does not gather every flow that is opened meanwhile. */
-static void
-shed_misfits(struct relays *relays, struct relay_end *upstream, const char *target)
-{
-	for (size_t i = upstream->fits.count; i-- > 0;) {
-		struct fit *fit = upstream->fits.all[i];
-
-		if (fit->likeness == LIKENESS_OTHER &&
-		    !(lacks_its_flow(fit->request) &&
-		        strcmp(fit->request->cause.target, target) != 0))
-			remove_fit(relays, fit);
-	}
-}
-
-/* `bytes` is empty for a hole. */
-static void
-compare(struct relays *relays, struct relay_end *upstream, struct cursor bytes, uint64_t size)
-{
-	bool changed = upstream->sent == 0;
-	const char *told_target = NULL;
-
-	for (size_t i = 0; i < upstream->fits.count; i++) {
-		struct fit *fit = upstream->fits.all[i];
-		struct tunnel_bytes *tunnel = fit->request->tunnel;
-		enum likeness likeness = LIKENESS_UNKNOWN;
-
-		if (fit->likeness == LIKENESS_OTHER)
-			continue;
-		if (bytes.left > 0)
-			likeness = tunnel == NULL
-			    ? LIKENESS_OTHER
-			    : tunnel_bytes_match(tunnel, upstream->sent, bytes, &relays->held);
-		changed |= likeness > fit->likeness;
-		fit->likeness = GREATER(fit->likeness, likeness);
-		if (upstream->sent < TELLING_SIZE && upstream->sent + size >= TELLING_SIZE &&
-		    fit->likeness != LIKENESS_OTHER && bytes.left > 0 && fit->request->granted)
-			told_target = fit->request->cause.target;
-	}
-	upstream->sent += size;
-	if (told_target != NULL)
-		shed_misfits(relays, upstream, told_target);
-	if (changed) {
-		rank_again(relays, &upstream->fits);
-		upstream->is_stale = true;
-		relays->changes++;
-	}
-}
-
-static void
-on_bytes(void *context, struct cursor bytes)
-{
-	const struct relay_flow *flow = context;
-	struct relays *relays = flow->relays;
-	struct relay_end *end = *flow->end;
-
-	if (end == NULL)
-		return;
-	if (end->tunnel != NULL)
-		tunnel_bytes_add(open_tunnel(relays, end->tunnel), bytes, &relays->held);
-	else if (end->fits.count > 0)
-		compare(relays, end, bytes, bytes.left);
-	if (end->next_tunnel != NULL)
-		end->tunnel = end->next_tunnel;
-	end->next_tunnel = NULL;
-}
-
-static void
-on_hole(void *context, uint64_t size)
-{
-	const struct relay_flow *flow = context;
-	struct relays *relays = flow->relays;
-	struct relay_end *end = *flow->end;
-
-	if (end == NULL)
-		return;
-	if (end->tunnel != NULL)
-		tunnel_bytes_skip(open_tunnel(relays, end->tunnel), size);
-	else if (end->fits.count > 0)
-		compare(relays, end, cur_make(NULL, 0), size);
-}
-
-static bool
-wants_bytes(void *context)
-{
-	const struct relay_flow *flow = context;
-	const struct relay_end *end = *flow->end;
-
-	if (end == NULL)
-		return false;
-	if (end->tunnel != NULL)
-		return end->tunnel->tunnel == NULL || !end->tunnel->tunnel->stopped;
-	for (size_t i = 0; i < end->fits.count; i++)
-		if (end->fits.all[i]->likeness == LIKENESS_SAME)
-			return true;
-	return false;
-}
-
 const struct request_watcher relays_watcher = {
-    on_named, on_asked, on_replied, on_tunnel, on_bytes, on_hole, wants_bytes};
+    on_named, on_asked, on_replied, on_tunnel, relay_on_bytes, relay_on_hole, relay_wants_bytes};
 
 void
 relays_note_proxy(const struct relay_flow *flow, const struct sender *proxy)
 {
-	need_end(flow)->proxy = *proxy;
+	relay_need_end(flow)->proxy = *proxy;
 }
 
 bool
@@ -566,7 +337,7 @@ update_request(struct relays *relays, struct relay_request *request)
 		return;
 	request->asker = client->facts->sender;
 	request->proxy = client->proxy;
-	rank_again(relays, &request->fits);
+	relay_rank_again(relays, &request->fits);
 	relays->changes++;
 }
 
@@ -574,7 +345,7 @@ void
 relays_note_sender(struct relays *relays, struct relay_end *end)
 {
 	end->own = end->facts->sender;
-	rank_again(relays, &end->fits);
+	relay_rank_again(relays, &end->fits);
 	for (struct relay_request *request = end->first; request != NULL; request = request->next)
 		update_request(relays, request);
 	if (end->tunnel != NULL)
@@ -625,7 +396,7 @@ relays_end(struct relays *relays, struct relay_end *end)
 	relays->unfollowed -= end->has_overflowed;
 	relay_bequeath(end);
 	while (end->fits.count > 0)
-		remove_fit(relays, end->fits.all[end->fits.count - 1]);
+		relay_remove_fit(relays, end->fits.all[end->fits.count - 1]);
 	if (end->after != NULL)
 		end->after->before = end->before;
 	if (relays->ends == end)
