@@ -1,27 +1,10 @@
+/* Finds one layer's protocol, and gives its parser the bytes. dialogue_stack.c joins the layers. */
 #include "sensor/proto/dialogue.h"
 
 #include <stdlib.h>
 
 #include "sensor/base/memory.h"
-#include "sensor/proto/preamble.h"
-
-/* Where one side's bytes go. */
-enum route { TO_PARSER, TO_NEXT, TO_NOWHERE };
-
-struct dialogue {
-	enum route route[2];
-	bool opaque;       /* no protocol fits */
-	bool clients_turn; /* it is opaque, and the server spoke last */
-	uint8_t turns, depth;
-	uint8_t tried; /* so many of the table's protocols have had their chance */
-	uint8_t unheard, reply[REPLY_START_SIZE]; /* `unheard` of its bytes are yet to come */
-	uint8_t probed, start[PROBE_SIZE_MAX];    /* `probed` bytes have not settled the protocol */
-	struct preamble preamble;
-	const struct stream_protocol *const *table, *protocol;
-	struct dialogue *next;
-	size_t first_name;
-	struct layer layer;
-};
+#include "sensor/proto/dialogue_stack.h"
 
 struct dialogue *
 dialogue_new(const struct stream_protocol *const *table, uint16_t port)
@@ -40,8 +23,8 @@ current(struct dialogue *talk, enum side side)
 	return talk;
 }
 
-static bool
-has_progress(const struct dialogue *talk, enum progress progress)
+bool
+dialogue_has_progress(const struct dialogue *talk, enum progress progress)
 {
 	if (talk->protocol == NULL || talk->protocol->progress == NULL)
 		return progress == PROGRESS_MID_MESSAGE &&
@@ -49,8 +32,8 @@ has_progress(const struct dialogue *talk, enum progress progress)
 	return talk->protocol->progress(&talk->layer) & progress;
 }
 
-static void
-start_parser(struct dialogue *talk, const struct stream_protocol *protocol)
+void
+dialogue_start_parser(struct dialogue *talk, const struct stream_protocol *protocol)
 {
 	talk->protocol = protocol;
 	talk->layer.state = mem_zeroed(1, protocol->state_size);
@@ -58,8 +41,8 @@ start_parser(struct dialogue *talk, const struct stream_protocol *protocol)
 		protocol->start(&talk->layer);
 }
 
-static void
-finish_parser(struct dialogue *talk, bool closed, struct observer *obs)
+void
+dialogue_finish_parser(struct dialogue *talk, bool closed, struct observer *obs)
 {
 	bool was_decrypted = obs->decrypted;
 
@@ -111,151 +94,6 @@ guess_again(struct dialogue *talk, enum entry entry)
 	talk->preamble.latest = talk->tried = 0;
 }
 
-/* Returns the next layer, which it makes if need be; or NULL if that would lie too deep. */
-static struct dialogue *
-need_next(struct dialogue *talk, struct observer *obs)
-{
-	if (talk->depth == LAYER_DEPTH_MAX) {
-		observer_unread(obs);
-		talk->route[SIDE_CLIENT] = TO_NOWHERE;
-	} else if (talk->next == NULL) {
-		talk->next = dialogue_new(talk->table, talk->layer.port);
-		talk->next->depth = talk->depth + 1;
-		talk->next->layer.inner = talk->layer.inner;
-		talk->next->layer.decrypted = talk->layer.decrypted;
-		talk->next->first_name = obs->facts->name_count;
-	}
-	return talk->next;
-}
-
-static struct dialogue *
-dialogue_of(struct layer *layer)
-{
-	return (void *)((char *)layer - offsetof(struct dialogue, layer));
-}
-
-struct dialogue *
-dialogue_branch(struct layer *layer, uint16_t port)
-{
-	const struct dialogue *talk = dialogue_of(layer);
-	struct dialogue *branch;
-
-	if (talk->depth == LAYER_DEPTH_MAX)
-		return NULL;
-	branch = dialogue_new(talk->table, port);
-	branch->depth = talk->depth + 1;
-	branch->layer.inner = true;
-	branch->layer.decrypted = layer->decrypted;
-	return branch;
-}
-
-void
-layer_pass_on(struct layer *layer, enum side side, struct cursor plain, struct observer *obs)
-{
-	struct dialogue *next = need_next(dialogue_of(layer), obs);
-	bool was_decrypted = obs->decrypted, inspected = obs->inspected;
-
-	if (next == NULL) {
-		layer->sealed = OBSTACLE_BOUND;
-		observer_sealed(obs, OBSTACLE_BOUND, 0);
-		return;
-	}
-	next->layer.decrypted = obs->decrypted = true;
-	while (plain.left > 0)
-		dialogue_bytes(next, side, &plain, obs);
-	obs->decrypted = was_decrypted;
-	obs->inspected = inspected;
-}
-
-/* Half a line must not be read as the whole. The flow's obstacle says what was missed. */
-void
-layer_cut_next(struct layer *layer, struct observer *obs)
-{
-	struct dialogue *next = dialogue_of(layer)->next;
-	uint32_t lost = obs->facts->traits & TRAIT_NAME_LOST;
-	bool was_decrypted = obs->decrypted;
-
-	if (next == NULL)
-		return;
-	obs->decrypted = true;
-	dialogue_hole(next, SIDE_CLIENT, UINT64_MAX, obs);
-	obs->decrypted = was_decrypted;
-	obs->facts->traits = (obs->facts->traits & ~(uint32_t)TRAIT_NAME_LOST) | lost;
-}
-
-void
-layer_end_next(struct layer *layer, struct observer *obs)
-{
-	struct dialogue *talk = dialogue_of(layer);
-
-	dialogue_finish(talk->next, true, obs);
-	dialogue_free(talk->next);
-	talk->next = NULL;
-}
-
-static void
-begin_tunnel(struct dialogue *talk, struct observer *obs)
-{
-	if (need_next(talk, obs) == NULL)
-		return;
-	observer_trait(obs, TRAIT_TUNNEL);
-	if (obs->watcher != NULL)
-		obs->watcher->tunnel(obs->watcher_context);
-	talk->next->layer.port = talk->layer.tunnel_port;
-	talk->next->layer.inner = true;
-	talk->route[SIDE_CLIENT] = TO_NEXT;
-}
-
-/* Some proxies drop what came before their reply, so the server may start with the next byte. */
-static void
-open_next(struct dialogue *talk, struct observer *obs)
-{
-	if (dialogue_is_mid_message(talk->next) || has_progress(talk->next, PROGRESS_ADRIFT))
-		observer_trait(obs, TRAIT_NAME_LOST);
-	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_NEXT;
-}
-
-static void
-hand_over(struct dialogue *talk, enum side side, struct observer *obs)
-{
-	/* A layer that has been given unwrapped bytes just reads on. */
-	if (talk->next != NULL && talk->route[SIDE_CLIENT] == TO_PARSER) {
-		talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = TO_NEXT;
-		return;
-	}
-	if (talk->next == NULL) {
-		finish_parser(talk, false, obs);
-		if (need_next(talk, obs) == NULL)
-			return;
-		talk->next->layer.upgraded = side == SIDE_SERVER;
-		talk->next->layer.greeting = talk->layer.greeting;
-	}
-	open_next(talk, obs);
-	if (talk->layer.successor != NULL && talk->next->protocol == NULL)
-		start_parser(talk->next, talk->layer.successor);
-}
-
-/* The proxy did not open the tunnel, though the client may have started to use it. */
-static void
-close_tunnel(struct dialogue *talk, struct observer *obs)
-{
-	struct dialogue *tunnel = talk->next;
-	bool goes_on = talk->protocol->outlives_denial;
-
-	/* It may then serve the requests that were sent behind the refused one. */
-	if (goes_on && tunnel->protocol == talk->protocol)
-		return;
-	dialogue_finish(tunnel, true, obs);
-	for (size_t i = tunnel->first_name; i < obs->facts->name_count; i++) {
-		if (obs->facts->names[i].asked == 0)
-			observer_asked(obs, (int)i);
-		observer_replied(obs, (int)i, talk->layer.denial);
-	}
-	dialogue_free(tunnel);
-	talk->next = NULL;
-	talk->route[SIDE_CLIENT] = talk->route[SIDE_SERVER] = goes_on ? TO_PARSER : TO_NOWHERE;
-}
-
 static void read_again(struct dialogue *talk, struct cursor bytes, struct observer *obs);
 
 static void
@@ -295,14 +133,14 @@ parse(struct dialogue *talk, enum side side, struct cursor *data, struct observe
 	else if (step == STEP_DONE)
 		talk->route[side] = TO_NOWHERE;
 	else if (step == STEP_HAND_OVER)
-		hand_over(talk, side, obs);
+		dialogue_hand_over(talk, side, obs);
 	else if (step == STEP_TUNNEL)
-		begin_tunnel(talk, obs);
+		dialogue_begin_tunnel(talk, obs);
 	else if (step == STEP_OPENED && talk->next != NULL)
-		open_next(talk, obs);
+		dialogue_open_next(talk, obs);
 	else if (step == STEP_DENIED && talk->next != NULL)
-		close_tunnel(talk, obs);
-	else if (step == STEP_UNWRAPPED && need_next(talk, obs) != NULL)
+		dialogue_close_tunnel(talk, obs);
+	else if (step == STEP_UNWRAPPED && dialogue_need_next(talk, obs) != NULL)
 		while (talk->layer.unwrapped.left > 0)
 			dialogue_bytes(talk->next, side, &talk->layer.unwrapped, obs);
 }
@@ -320,7 +158,7 @@ choose_protocol(struct dialogue *talk, struct cursor first)
 		if (fit != FIT_YES)
 			continue;
 		talk->tried = (uint8_t)(each - talk->table + 1);
-		start_parser(talk, *each);
+		dialogue_start_parser(talk, *each);
 		return fit;
 	}
 	return FIT_NO;
@@ -427,7 +265,7 @@ hear_reply(struct dialogue *talk, struct cursor taken, struct observer *obs)
 		return;
 	for (const struct stream_protocol *const *each = talk->table; *each != NULL; each++)
 		if ((*each)->is_answer != NULL &&
-		    !(*each == talk->protocol && has_progress(talk, PROGRESS_BEGUN)) &&
+		    !(*each == talk->protocol && dialogue_has_progress(talk, PROGRESS_BEGUN)) &&
 		    (*each)->is_answer(cur_make(talk->reply, REPLY_START_SIZE)))
 			observer_trait(obs, TRAIT_NAME_LOST);
 }
@@ -448,7 +286,8 @@ take_bytes(struct dialogue *talk, enum side side, struct cursor *data, struct ob
 	if (side == SIDE_SERVER || !preamble_is_open(&talk->preamble) || taken.left == 0)
 		return inspected;
 	obs->inspected |= talk->turns < LATE_TURNS_MAX;
-	if ((obs->facts->traits & TRAIT_BAD_MESSAGE) || has_progress(talk, PROGRESS_CERTAIN))
+	if ((obs->facts->traits & TRAIT_BAD_MESSAGE) ||
+	    dialogue_has_progress(talk, PROGRESS_CERTAIN))
 		preamble_close(&talk->preamble);
 	else
 		preamble_feed(&talk->preamble, talk->table, taken);
@@ -566,7 +405,7 @@ void
 dialogue_retry(struct dialogue *talk, struct observer *obs)
 {
 	settle(talk, obs);
-	if (talk->opaque || has_progress(talk, PROGRESS_STRAY_BYTE))
+	if (talk->opaque || dialogue_has_progress(talk, PROGRESS_STRAY_BYTE))
 		guess_again(talk, ENTRY_OWN);
 }
 
@@ -596,7 +435,7 @@ dialogue_is_mid_message(const struct dialogue *talk)
 
 		if (talk->route[SIDE_CLIENT] == TO_PARSER &&
 		    (intake->held.size > 0 || intake->skip > 0 ||
-		        has_progress(talk, PROGRESS_MID_MESSAGE)))
+		        dialogue_has_progress(talk, PROGRESS_MID_MESSAGE)))
 			return true;
 	}
 	return false;
@@ -621,7 +460,7 @@ dialogue_finish(struct dialogue *talk, bool closed, struct observer *obs)
 	for (; talk != NULL; talk = talk->next) {
 		settle(talk, obs);
 		if (talk->route[SIDE_CLIENT] == TO_PARSER)
-			finish_parser(talk, closed, obs);
+			dialogue_finish_parser(talk, closed, obs);
 	}
 }
 

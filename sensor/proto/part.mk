@@ -1,6 +1,7 @@
 sources += sensor/proto/codex_bridge.c
 sources += sensor/proto/datagrams.c sensor/proto/datagrams.h
 sources += sensor/proto/dialogue.c sensor/proto/dialogue.h
+sources += sensor/proto/dialogue_stack.c sensor/proto/dialogue_stack.h
 sources += sensor/proto/dns.c sensor/proto/dns.h
 sources += sensor/proto/dns_tcp.c
 sources += sensor/proto/dtls.c
